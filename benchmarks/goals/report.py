@@ -74,7 +74,7 @@ def _warnings(rows: Sequence[Row], goals: Sequence[str]) -> list[str]:
     if len({row["source"] for row in rows if row["arm"] in ("branchwork", "no-splitting")}) > 1:
         found.append("**Branchwork's source changed between results, so they are not of one version.**")
     if crashed := sum(row["ending"] == "crashed" for row in rows):
-        found.append(f"**{crashed} runs crashed.** Their workspaces were graded as they stood.")
+        found.append(f"**Runs that crashed: {crashed}.** The workspace of each was graded as it stood.")
     if any(row["estimated"] for row in rows):
         found.append("Some token counts are estimates, since the endpoint gave none.")
     return found
