@@ -35,7 +35,6 @@ async def ask(agent: "BaseAgent", role: Role[Any], offer: Offer) -> Events:
         sample=sample,
         prefill=offer.prefill,
         stop=(*request.stop, *offer.stop),
-        banned=offer.banned,
         max_output=offer.max_output,
     )
     try:

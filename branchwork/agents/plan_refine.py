@@ -162,7 +162,7 @@ class Refining(Planner[RefineBriefing]):
     def _edit(self, call: Call) -> Events:
         if self.edits >= self.limits.max_edits:
             raise BadCall("No edits are left in this refinement. Call REFINE_SUBMIT.")
-        edit, asked = _by_id(self.tree, self._read_edit(call)), self.reason == "person"
+        edit, asked = _by_id(self.tree, self.read_edit(call)), self.reason == "person"
         # The limit on width keeps a model's own plans short; it is not meant to overrule a person.
         limits = self.limits.model_copy(update={"max_width": MOST_SUBTASKS}) if asked else self.limits
         after = edited(self.tree, [edit], Rules("model", limits, assignable(self.context.routes), interrupt=asked))
@@ -184,7 +184,7 @@ class Refining(Planner[RefineBriefing]):
     def _edited(self, edit: Edit, reply: str) -> ev.PlanEdited:
         return ev.PlanEdited(task=self.task.id, edits=(edit,), author="model", stage="refine", reply=reply)
 
-    def _read_edit(self, call: Call) -> Edit:
+    def read_edit(self, call: Call) -> Edit:
         match call.name:
             case "SUBTASK_SPLIT":
                 split = self.arguments(call, SplitArguments)

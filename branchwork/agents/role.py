@@ -49,7 +49,6 @@ class Offer:
     recap: Sequence[Message] | None = None
     prefill: str = ""
     stop: Sequence[str] = ()
-    banned: tuple[str, ...] = ()
     max_output: int | None = None
 
 

@@ -51,8 +51,6 @@ class Request:
     """0 at first, and higher on each retry of the same question, so that a fixed seed gives another reply."""
     prefill: str = ""
     """How the reply should start. Used only in `text` mode, and only where the server continues a reply."""
-    banned: tuple[str, ...] = ()
-    """Tokens that the reply may not hold, where the server can see to that."""
     max_output: int | None = None
     """Tokens past which the reply can only be rambling. Used only where Branchwork sets the output limit itself."""
     on_text: Callable[[str], None] | None = None

@@ -111,8 +111,6 @@ class ServedModel:
             )
             prompt = render(replace(request, messages=shown), mode, self.takes_prefill)
             body = dialect.adjust(_BUILD[api](prompt, options, origin if dialect.takes_own_fields else None))
-            if prompt.prefill and request.banned:  # A server that takes a prefill is llama.cpp, which takes this form.
-                body.setdefault("logit_bias", [[text, False] for text in request.banned])
             if not prompt.tools:  # Servers refuse these without tools.
                 body = {key: value for key, value in body.items() if key not in ("tool_choice", "parallel_tool_calls")}
             gather = partial(_GATHER[api], on_text=request.on_text or (lambda text: None))

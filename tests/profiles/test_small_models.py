@@ -37,6 +37,8 @@ def writing(path, text):
         ("It is 695,700 km.", "695700", []),
         ("It costs 950.", "2026-03-01,950,120", []),
         ("1. First\n2) Second", "", []),
+        ("You pay 88% of it, and not 88.5%.", "0.88", ["88.5"]),
+        ("It costs 88.", "0.88", ["88"]),
         ("价格是2631.2元", "2990 0.88", ["2631.2"]),
     ],
 )
@@ -100,6 +102,28 @@ def test_a_plan_that_lumps_files_together_is_divided_at_the_goals_sentences(work
         ("Then fill b.txt.", "done"),
     ]
     assert any("divided at its own sentences" in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize("indent", ["", "  "])
+def test_a_long_list_of_files_is_nested_and_each_is_told_its_own_item(workspace, indent):
+    items = [f"{number}. Fill part{number}.txt." for number in range(1, 24)]
+    model = small(plan=split(subtask("First", file("part1.txt"))), execute=writes_what_is_named)
+
+    result = branchwork.run(
+        "\n".join(indent + item for item in items), checks=["true"], model=model, workspace=workspace
+    )
+
+    assert (result.status, len(result.tasks)) == ("done", 4)
+    assert [seen.last.split("\n")[-2] for seen in requests(model, "execute")] == items
+
+
+def test_a_subtask_is_not_blamed_for_an_earlier_ones_file(workspace):
+    model = small(plan=split(subtask("A")), execute=writes_what_is_named)
+    check = "test ! -f b.txt || test -f c.txt || { echo AssertionError: a.txt is off; exit 1; }"
+
+    result = branchwork.run("Fill a.txt. Fill b.txt. Fill c.txt.", checks=[check], model=model, workspace=workspace)
+
+    assert (result.status, len(requests(model, "execute"))) == ("done", 3)
 
 
 def test_with_no_check_a_result_counts_once_two_scripts_give_it(workspace):
@@ -263,7 +287,7 @@ def test_a_small_planner_is_offered_no_checks_to_invent(workspace):
     schema = server.requests[0].body["response_format"]["json_schema"]["schema"]
     milestone = schema["properties"]["subtasks"]["items"]["properties"]["milestones"]["items"]
     assert list(milestone["properties"]) == ["description", "file"]
-    assert requests(server, "execute")[0].last == "```python\n"
+    assert requests(server, "execute")[0].last.endswith("write it to a.txt.\n\n# Step 1:")
 
 
 def test_a_script_may_forget_a_usual_import(workspace):
@@ -285,13 +309,32 @@ def test_a_function_is_completed_from_its_docstring_and_invented_tests_are_cut(w
     assert (workspace / "a.py").read_text().strip() == f"{stub}\n    return 2 * x"
 
 
-def test_a_script_ends_where_it_closes_the_file_that_was_opened_for_it(workspace):
+def test_a_script_goes_on_from_its_loaded_input(workspace):
     (workspace / "in.txt").write_text("a\nb\n")
-    tries = iter(["pass\n```", "f.write(str(len(lines)))\nf.close()\nopen('n.txt', 'w').write('spoilt')\n```"])
-    with llama_cpp(script(plan=split(subtask("Count", file("n.txt"))), execute=lambda _: next(tries))) as server:
+    rest = " count them\nopen('n.txt', 'w').write(str(len(lines)))\n```"
+    with llama_cpp(script(plan=split(subtask("Count", file("n.txt"))), execute=rest)) as server:
         result = branchwork.run("Count in.txt into n.txt", checks=["true"], base_url=server.url, workspace=workspace)
 
     assert (result.status, (workspace / "n.txt").read_text()) == ("done", "2")
+
+
+@pytest.mark.parametrize(("replan", "sizes"), [("failure", (1, 1)), ("always", (2, 4))])
+def test_look_ups_are_tried_whole_and_a_call_ends_with_its_block(workspace, replan, sizes):
+    def price(item: str) -> str:
+        """What it costs."""
+        return "It costs 3."
+
+    def execute(seen):
+        return "It costs 3." if "Result of" in seen.text else 'price", "arguments": {"item": "tea"}}``` It costs 9.'
+
+    with llama_cpp(script(plan=split(subtask("A")), execute=execute)) as server:
+        goal = "Look up tea. What does it cost?"
+        result = branchwork.run(goal, tools=[price], replan=replan, base_url=server.url, workspace=workspace)
+
+    subtasks = server.requests[0].body["response_format"]["json_schema"]["schema"]["properties"]["subtasks"]
+    assert (subtasks["minItems"], subtasks["maxItems"]) == sizes
+    assert (result.status, result.tasks[0].result) == ("done", "It costs 3.")
+    assert "costs 9" not in requests(server, "execute")[1].text
 
 
 @pytest.mark.parametrize("goal", ["Run calc.py and tell me what it prints.", "What does calc.py do?"])
@@ -322,7 +365,7 @@ def test_another_subtasks_file_is_neither_emptied_nor_written_twice(workspace):
     )
 
     def execute(seen):
-        return f"open('out.txt', 'a').write({'first ' if 'first' in seen.text else 'second'!r})"
+        return f"\nopen('out.txt', 'a').write({'first ' if 'first' in seen.text else 'second'!r})"
 
     with llama_cpp(script(execute=execute)) as server:
         assert branchwork.run(plan=workspace / "plan.yaml", base_url=server.url, workspace=workspace).status == "done"
@@ -341,6 +384,25 @@ def test_a_persons_rewording_takes_the_place_of_the_goals_sentence(workspace):
     branchwork.run("Write the red words to a.txt.", model=model, workspace=workspace, review=True, human=Editor())
 
     assert requests(model, "execute")[0].last.startswith("Write the green words to a.txt\n")
+
+
+def test_feedback_can_name_only_an_open_subtask_and_a_fragment_keeps_the_old_goal(workspace):
+    class Reviewer:
+        said = "Use capitals."
+
+        async def respond(self, question, run):
+            said, self.said = self.said, ""
+            return branchwork.Response(action="reply" if said else "accept", text=said)
+
+    change = call("SUBTASK_MODIFY", target_subtask_id="1", goal="Use capital letters.")
+    replies = script(plan=split(subtask("A", file("a.txt"))), refine=change, execute=f"\n{writing('a.txt', 'A')}")
+    with llama_cpp(replies) as server:
+        result = branchwork.run("Write a.txt.", base_url=server.url, workspace=workspace, review=True, human=Reviewer())
+
+    assert (result.status, result.tasks[0].goal) == ("done", "Write a.txt.\nUse capital letters.")
+    calls = requests(server, "refine")[0].body["response_format"]["json_schema"]["schema"]["anyOf"]
+    targets = [each["properties"]["arguments"]["properties"].get("target_subtask_id", {}).get("enum") for each in calls]
+    assert targets == [["0", "1"], ["0", "1"], ["1"], ["1"], None]
 
 
 @pytest.mark.parametrize(("path", "said"), [("销售2024.csv", "销售2024.csv"), ("data/sales.csv", "sales.csv in data")])

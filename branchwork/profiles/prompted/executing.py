@@ -16,8 +16,8 @@ from branchwork.data_structure.verdicts import Verdict
 from branchwork.profiles.prompted.base import Prompted
 
 SCRIPT = "```python\n"
+CALL = '```json\n{"function": "'
 
-_CALL = '```json\n{"function": "'
 _TRIES_FOR_PARENTS = 4
 
 Outcomes = Sequence[tuple[Milestone, Verdict]]
@@ -50,7 +50,7 @@ class PromptedExecuting(Prompted, Executing):
         if told.form == "words":
             return ""
         if looks_up and not turns:
-            return _CALL
+            return CALL
         to_be_checked = not looks_up and all(milestone.by_code for milestone in self.task.milestones)
         needs_script = to_be_checked or (_crashed(turns[-1]) if turns else told.previews)
         return SCRIPT if needs_script and "python" in tools else ""

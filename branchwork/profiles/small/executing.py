@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from branchwork.agents.ability import Ability
-from branchwork.agents.briefing import notes
 from branchwork.agents.executor import WorkBriefing
 from branchwork.agents.role import Events, Offer
 from branchwork.data_structure import events as ev
@@ -15,7 +14,7 @@ from branchwork.data_structure.messages import Function, Message
 from branchwork.data_structure.text import clip, estimate_tokens
 from branchwork.data_structure.tree import ROOT, Subtask
 from branchwork.profiles.choosing import is_small
-from branchwork.profiles.prompted.executing import SCRIPT, Fault, Outcomes, PromptedExecuting
+from branchwork.profiles.prompted.executing import CALL, SCRIPT, Fault, Outcomes, PromptedExecuting
 from branchwork.profiles.small import wording
 from branchwork.profiles.small.agreement import unconfirmed
 from branchwork.profiles.small.guidance import GuidedBriefing, guided
@@ -25,7 +24,7 @@ from branchwork.profiles.small.named_files import to_make
 _IN_A_BLOCK = "Put the code in a ```python block."
 _A_SCRIPT_CAN_DO = ("read_file", "edit_file", "list_files", "search_files", "recall")
 _RECAP = 300
-_CODE_TOKENS = 350
+_CODE_TOKENS = 450
 # Frames and rules of a traceback or a test report, which a small model would spend seconds reading.
 _NO_NEWS = re.compile(r"  |Traceback|\[exit code|Not met: `|[-=*.FE]+$|Ran \d+ test|FAILED|File \"")
 
@@ -56,6 +55,8 @@ class SmallExecuting(PromptedExecuting):
         # Only a figure that was looked up is ever at hand outside a script.
         needless = [*_A_SCRIPT_CAN_DO, *([] if looks_up else ["calculate"])] if "python" in names else ["recall"]
         offer = replace(offer, functions=[tool for tool in tools if tool.name not in needless] or offer.functions)
+        if offer.prefill == CALL:  # It closes the block with no line break, and goes on to invent the result.
+            offer = replace(offer, stop=("```",))
         if told.tries:
             start = told.tries[len(turns) % len(told.tries)]
             if not getattr(self.model_for(self.context, self.task), "takes_prefill", False):
@@ -65,8 +66,6 @@ class SmallExecuting(PromptedExecuting):
             offer = replace(offer, briefing=told, prefill=start.prefill, stop=start.stop)
         if turns and (told.tries or (offer.prefill == SCRIPT and not looks_up)):
             offer = replace(offer, recap=_recap(turns, crashes=not told.tries))
-        if told.uncommented and "#" not in notes(self.state, self.task, self.room):
-            offer = replace(offer, banned=("#", " #"))
         if told.form in ("script", "file"):  # It can loop for minutes.
             offer = replace(offer, max_output=_CODE_TOKENS + estimate_tokens(told.previews))
         return offer
@@ -119,13 +118,16 @@ class SmallExecuting(PromptedExecuting):
         return bool(self.task.files) and is_small(self.context.models[Ability.PLAN_GENERATION], self.context.settings)
 
     def own_share(self, outcomes: Outcomes, later: Sequence[Subtask]) -> Outcomes:
-        """What names no file that is still to be made, and either names its own or is an assertion."""
+        """What names no file that is still to come, and names its own or is an assertion about no earlier one."""
         ours, unmade = self.task.files, [name for each in later for name in each.files]
         if all(each.files for each in later) and unmade == to_make(self.context.workspace.folder, " ".join(unmade)):
             ours = [*ours, "AssertionError", *(Path(name).stem for name in ours if name.endswith(".py"))]
         unmade += [f"'{Path(name).stem}'" for name in unmade if name.endswith(".py")]
+        finished = [name for each in self.tree.walk() if each.status == "done" for name in each.files]
 
         def is_ours(evidence: str) -> bool:
+            if not any(name in evidence for name in self.task.files) and any(name in evidence for name in finished):
+                return False
             return any(name in evidence for name in ours) and not any(name in evidence for name in unmade)
 
         return [(milestone, verdict) for milestone, verdict in outcomes if not later or is_ours(verdict.evidence)]

@@ -26,12 +26,13 @@ def _last_place(number: str) -> float:
 
 
 def ungrounded(claim: str, sources: Iterable[str]) -> list[str]:
-    """The numbers in a claim that are in none of the sources, not even rounded."""
+    """The numbers in a claim that are in none of the sources, not even rounded or as a percentage."""
     # In a source, 12,345 may be one number or two cells of a table.
     known = {_value(each) for text in sources for pattern in (_NUMBER, _DIGITS) for each in pattern.findall(text)}
 
     def is_known(number: str) -> bool:
-        return any(abs(value - _value(number)) <= _last_place(number) / 2 for value in known)
+        scales = (1, 100) if f"{number}%" in claim else (1,)
+        return any(abs(each * scale - _value(number)) <= _last_place(number) / 2 for each in known for scale in scales)
 
     return [number for number in dict.fromkeys(_NUMBER.findall(_LIST_MARK.sub("", claim))) if not is_known(number)]
 

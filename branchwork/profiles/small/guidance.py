@@ -20,7 +20,6 @@ class GuidedBriefing(WorkBriefing):
     tries: list[Start] = []
     to_mend: int = 0
     computes: list[str] = []
-    uncommented: bool = False
 
 
 def guided(told: WorkBriefing, tree: Tree, task: Subtask, folder: Folder, made: Collection[str]) -> WorkBriefing:
@@ -43,7 +42,7 @@ def guided(told: WorkBriefing, tree: Tree, task: Subtask, folder: Folder, made: 
 
     tries = starts.for_mending(folder, mended) + [each for name in code for each in starts.for_new_code(name, words)]
     if others:
-        tries += starts.for_script(folder, inputs, others, wording.sentences(words)[-6:], new)
+        tries += starts.for_script(folder, inputs, others, wording.sentences(words)[-6:])
     if not tries:
         return told
     shown = previews(folder, file_names([words]) if mended else inputs if others else [], _SHOWN, rows=200)
@@ -56,8 +55,6 @@ def guided(told: WorkBriefing, tree: Tree, task: Subtask, folder: Folder, made: 
         tries=tries,
         to_mend=len(mended),
         computes=others if from_data and set(others) <= set(new) else [],
-        # Comments are a third of what it writes, and some never end. But headings and copied code need their sign.
-        uncommented=not mended and "#" not in words + shown and not any(name.endswith(".md") for name in others),
     )
 
 

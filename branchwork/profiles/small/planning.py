@@ -1,13 +1,17 @@
 """Keeping a small model's plans, and its repairs of them, usable."""
 
+import math
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from branchwork.agents.plan_generate import PlanBriefing, PlannerBriefing, Planning
 from branchwork.agents.plan_refine import RefineBriefing, Refining
 from branchwork.agents.role import Events, Offer
-from branchwork.data_structure.messages import Call, Function
+from branchwork.data_structure.edits import Edit, Modify
+from branchwork.data_structure.messages import Call, Function, Message
 from branchwork.data_structure.plan import Milestone, SubtaskSpec
+from branchwork.data_structure.tree import ROOT
 from branchwork.functions.schema import objects_in, without
 from branchwork.profiles.prompted.roles import PromptedPlanner
 from branchwork.profiles.small.named_files import programs, shares, to_make
@@ -15,6 +19,9 @@ from branchwork.profiles.small.wording import sentences
 from branchwork.workspace.previews import file_names
 
 B = TypeVar("B", bound=PlannerBriefing)
+
+_MOST_TARGETS = 100
+_ON_ONE_LINE = Message(role="user", content="Give the plan as compact JSON on one line.")
 
 
 class _SmallPlanner(PromptedPlanner[B]):
@@ -38,11 +45,19 @@ class SmallPlanning(_SmallPlanner[PlanBriefing], Planning):
         function.parameters["properties"]["subtasks"] |= limits
         return function
 
+    def offer(self, tools: Sequence[Function]) -> Offer:
+        """Indented, a plan takes it twice as long to write."""
+        return replace(super().offer(tools), recap=None if self.conversation.turns else [_ON_ONE_LINE])
+
     def _size(self) -> tuple[int, int]:
-        """The fewest and most subtasks. Left free, it plans the first look-up and stops, or cuts a question apart."""
+        """The fewest and most subtasks.
+
+        It plans look-ups from guesses at what they will return, so those are tried whole, and split only on failure.
+        Whoever asks to replan after each subtask wants several. Left free, it would plan the first one and stop.
+        """
         goal, folder = self.task.goal, self.context.workspace.folder
         if self.context.looks_up(self.context.tools):
-            return min(2, len(sentences(goal))), self.width
+            return (min(2, len(sentences(goal))), self.width) if self.limits.replan == "always" else (1, 1)
         if files := to_make(folder, goal):
             return 1, len(files)
         return 1, 1 if set(goal) & set("?？") or programs(folder, goal) else self.width
@@ -53,14 +68,12 @@ class SmallPlanning(_SmallPlanner[PlanBriefing], Planning):
         files = [] if self.context.looks_up(self.context.tools) else to_make(folder, goal)
         parts = shares(goal, files)
         planned = [tuple(each.file for each in spec.milestones if each.file) for spec in subtasks]
-        if 1 < len(parts) <= self.width and planned not in (list(parts), [(name,) for name in files]):
+        room = self.width * self.limits.max_width ** (self.limits.max_depth - self.task.depth - 1)
+        if 1 < len(parts) <= room and planned not in (list(parts), [(name,) for name in files]):
             self.context.log.warn(
                 "the model's plan did not give each file a subtask, so the goal is divided at its own sentences"
             )
-            return tuple(
-                SubtaskSpec(name=f"Write {names[0]}"[:60], goal=words, milestones=_written(names))
-                for names, words in parts.items()
-            )
+            return self._divided(list(parts.items()), self.width)
         if len(subtasks) != 1:
             return subtasks
         by_code = tuple(milestone for milestone in subtasks[0].milestones if milestone.by_code)
@@ -68,8 +81,36 @@ class SmallPlanning(_SmallPlanner[PlanBriefing], Planning):
         milestones = _written(tuple(files or mended)) or by_code
         return (subtasks[0].model_copy(update={"goal": goal, "milestones": milestones}),)
 
+    def _divided(self, parts: Sequence[tuple[tuple[str, ...], str]], width: int) -> tuple[SubtaskSpec, ...]:
+        """A subtask for each part. Where there are too many, neighbours go under a common parent."""
+        size, specs = math.ceil(len(parts) / width), []
+        for group in (parts[first : first + size] for first in range(0, len(parts), size)):
+            files = tuple(name for names, _ in group for name in names)
+            below = self._divided(group, self.limits.max_width) if len(group) > 1 else ()
+            name = f"Write {files[0]} to {files[-1]}" if below else f"Write {files[0]}"
+            goal = f"Write {', '.join(files)}." if below else group[0][1]
+            specs.append(SubtaskSpec(name=name[:60], goal=goal, milestones=_written(files), subtasks=below))
+        return tuple(specs)
+
 
 class SmallRefining(_SmallPlanner[RefineBriefing], Refining):
+    def function(self, name: str) -> Function:
+        """Left free, it puts a sentence where an id belongs."""
+        function = super().function(name)
+        ids = [each.id for each in self.tree.walk() if not each.finished and each.id != ROOT][:_MOST_TARGETS]
+        if name in ("SUBTASK_SPLIT", "SUBTASK_ADD") or not ids:
+            ids.insert(0, ROOT)
+        function.parameters["properties"].get("target_subtask_id", {})["enum"] = ids
+        return function
+
+    def read_edit(self, call: Call) -> Edit:
+        """It words only what is new, so a goal that no longer names any file is added to the old one."""
+        edit = super().read_edit(call)
+        old = self.tree.tasks[edit.target].goal if edit.target in self.tree.tasks else ""
+        if isinstance(edit, Modify) and edit.goal and file_names([old]) and not file_names([edit.goal]):
+            return edit.model_copy(update={"goal": f"{old}\n{edit.goal}"})
+        return edit
+
     def offer(self, tools: Sequence[Function]) -> Offer:
         """Given the choice after a failure, it adds copies of the failed subtask, so it gets no choice."""
         if self.reason == "person":

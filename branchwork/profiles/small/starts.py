@@ -25,6 +25,7 @@ _SHOWN = 150
 _MOST_INPUTS = 4
 _LARGEST_INPUT = 1_000_000
 _FIRST_DEFINITION = re.compile(r"(?:.*\n)*?(?:def|class) \w+")
+_TAKES_ARGUMENTS = re.compile(r"sys\.argv|argparse")
 # With a zero in front, it is a code and no number.
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?")
 # After a function it goes on to invent tests, which would then run on import.
@@ -76,30 +77,27 @@ def _up_to_last_docstring(source: str) -> tuple[str, bool]:
     return "\n".join(source.split("\n")[: last.body[0].end_lineno]), stub
 
 
-def for_script(
-    folder: Folder, inputs: Sequence[str], outputs: Sequence[str], steps: Sequence[str], new: Sequence[str]
-) -> list[Start]:
-    """Scripts that have read their inputs, with and without the steps as comments, and one that is left free."""
+def for_script(folder: Folder, inputs: Sequence[str], outputs: Sequence[str], steps: Sequence[str]) -> list[Start]:
+    """A script that has read its inputs, and one that is left to. Both go on in comments, which is how it reasons."""
     texts = {name: text for name in inputs[:_MOST_INPUTS] if (text := _plain_text(folder, name))}
     data = [name for name in texts if not name.endswith(".py")]
     kinds = [kind for kind in ("csv", "json") if any(name.endswith(f".{kind}") for name in (*data, *outputs))]
     # Without these it reaches for pandas.
-    free = SCRIPT + "".join(f"import {kind}\n" for kind in kinds)
-    if not data:
-        return [Start(free)]
-    lines: list[str] = []
+    opening = SCRIPT + "".join(f"import {kind}\n" for kind in kinds)
+    method = f"# Work out the result in small steps. Then write it to {_inert(', '.join(outputs), 200)}.\n\n# Step 1:"
+    commands = [name for name, text in texts.items() if name not in data and _TAKES_ARGUMENTS.search(text)]
+    lines = [line for name in commands for line in _running(name)]
     copied = any(name.endswith(".csv") for name in outputs)
-    for name, text in texts.items():
+    for name, text in texts.items() if data and not commands else ():
         lines += _loading(name, text, len(data) == 1, copied) if name in data else _importing(name, text)
-    loaded = free + "".join(f"{line}\n" for line in lines)
-    told = Start(loaded + "".join(f"\n# {_inert(step, 400)}" for step in steps) + "\n", alone=True)
-    is_ours = outputs[0] in new and "/" not in outputs[0]
-    # It often names the wrong file, or writes to one that it has closed. Only a new file may be emptied for it.
-    opened = f'\nf = open({json.dumps(outputs[0])}, "w")\n' if len(outputs) == 1 and is_ours else ""
-    # Once it has closed that file, it goes on to test it, or writes over it.
-    stop = ("\nf.close()",) if opened else ()
-    writing = [Start(prefill, stop, alone=True) for prefill in (loaded + opened, told.prefill + opened[1:])]
-    return [told, *writing, Start(free)]
+    told = "\n".join([*lines, "", *(f"# {_inert(step, 400)}" for step in steps), method])
+    return [*([Start(opening + told, alone=True)] if lines else []), Start(opening + method)]
+
+
+def _running(name: str) -> Iterator[str]:
+    command = f"[sys.executable, {json.dumps(name)}, *arguments]"
+    yield "import subprocess, sys"
+    yield f"# To get what it prints: subprocess.run({command}, capture_output=True, text=True).stdout"
 
 
 def _loading(name: str, text: str, alone: bool, copied: bool) -> Iterator[str]:

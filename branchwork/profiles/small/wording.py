@@ -4,12 +4,14 @@ import re
 
 from branchwork.data_structure.tree import Subtask, Tree
 
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
+# The stop after a list item's number ends nothing.
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!^\d\.)(?<!^\d\d\.)\s+|(?<=[。！？])|\n+", re.MULTILINE)
+_INDENT = re.compile(r"^[ \t]+(?=\d+\. )", re.MULTILINE)
 _WORD = re.compile(r"[\u3040-\u9fff]|\w+")
 
 
 def sentences(text: str) -> list[str]:
-    return [part for part in _SENTENCE_END.split(text) if part.strip()]
+    return [part for part in _SENTENCE_END.split(_INDENT.sub("", text)) if part.strip()]
 
 
 def words(text: str) -> set[str]:
