@@ -386,20 +386,28 @@ def test_a_persons_rewording_takes_the_place_of_the_goals_sentence(workspace):
     assert requests(model, "execute")[0].last.startswith("Write the green words to a.txt\n")
 
 
-def test_feedback_can_name_only_an_open_subtask_and_a_fragment_keeps_the_old_goal(workspace):
+@pytest.mark.parametrize(
+    ("said", "worded", "goal"),
+    [
+        ("Use capitals.", "Use capital letters.", "Write a.txt.\nUse capitals."),
+        ("Use capitals.", "Shout in z.txt.", "Write a.txt.\nUse capitals."),
+        ("Use capitals.", "Write a.txt in capitals.", "Write a.txt in capitals."),
+        ("Call it b.txt.", "Write b.txt.", "Write b.txt."),
+    ],
+)
+def test_feedback_reaches_an_open_subtask_and_cannot_garble_its_goal(workspace, said, worded, goal):
+    responses = iter([branchwork.Response(action="reply", text=said)])
+
     class Reviewer:
-        said = "Use capitals."
-
         async def respond(self, question, run):
-            said, self.said = self.said, ""
-            return branchwork.Response(action="reply" if said else "accept", text=said)
+            return next(responses, branchwork.Response(action="accept"))
 
-    change = call("SUBTASK_MODIFY", target_subtask_id="1", goal="Use capital letters.")
+    change = call("SUBTASK_MODIFY", target_subtask_id="1", goal=worded)
     replies = script(plan=split(subtask("A", file("a.txt"))), refine=change, execute=f"\n{writing('a.txt', 'A')}")
     with llama_cpp(replies) as server:
         result = branchwork.run("Write a.txt.", base_url=server.url, workspace=workspace, review=True, human=Reviewer())
 
-    assert (result.status, result.tasks[0].goal) == ("done", "Write a.txt.\nUse capital letters.")
+    assert (result.status, result.tasks[0].goal) == ("done", goal)
     calls = requests(server, "refine")[0].body["response_format"]["json_schema"]["schema"]["anyOf"]
     targets = [each["properties"]["arguments"]["properties"].get("target_subtask_id", {}).get("enum") for each in calls]
     assert targets == [["0", "1"], ["0", "1"], ["1"], ["1"], None]

@@ -104,12 +104,14 @@ class SmallRefining(_SmallPlanner[RefineBriefing], Refining):
         return function
 
     def read_edit(self, call: Call) -> Edit:
-        """It words only what is new, so a goal that no longer names any file is added to the old one."""
-        edit = super().read_edit(call)
-        old = self.tree.tasks[edit.target].goal if edit.target in self.tree.tasks else ""
-        if isinstance(edit, Modify) and edit.goal and file_names([old]) and not file_names([edit.goal]):
-            return edit.model_copy(update={"goal": f"{old}\n{edit.goal}"})
-        return edit
+        """It garbles goals. If one loses a file and gains none that the person named, their words are added."""
+        edit, said = super().read_edit(call), self.briefing.request
+        if not (self.reason == "person" and isinstance(edit, Modify) and edit.goal and edit.target in self.tree.tasks):
+            return edit
+        old, named = self.tree[edit.target].goal, set(file_names([edit.goal]))
+        if named >= set(file_names([old])) or named & set(file_names([said])):
+            return edit
+        return Modify(target=edit.target, goal=f"{old}\n{said}")
 
     def offer(self, tools: Sequence[Function]) -> Offer:
         """Given the choice after a failure, it adds copies of the failed subtask, so it gets no choice."""
