@@ -139,6 +139,36 @@ def test_with_no_check_a_result_counts_once_two_scripts_give_it(workspace):
     assert not any("second script" in seen.text for seen in requests(model, "execute"))
 
 
+@pytest.mark.parametrize(
+    ("name", "first", "second", "tries"),
+    [
+        ("out.txt", "a\nb", "a \n\nb\n", 2),
+        ("out.txt", "a\nb", "ab", 3),
+        ("out.json", '{"a": 1, "b": 2}', '{\n"b": 2.0, "a": 1}', 2),
+        ("out.json", '["a b"]', '["ab"]', 3),
+        ("out.json", "{a", "{ a", 2),
+    ],
+)
+def test_two_results_agree_if_they_say_the_same(workspace, name, first, second, tries):
+    (workspace / "in.txt").write_text("1")
+    texts = iter([first, second, first])
+    model = small(plan=split(subtask("A", file(name))), execute=lambda _: writing(name, next(texts)))
+
+    assert branchwork.run(f"Turn in.txt into {name}", model=model, workspace=workspace).status == "done"
+    assert len(requests(model, "execute")) == tries
+
+
+def test_a_part_that_names_no_input_is_shown_the_users_data_and_the_last_result(workspace):
+    (workspace / "in.txt").write_text("given")
+    model = small(plan=split(subtask("A")), execute=writes_what_is_named)
+
+    branchwork.run(
+        "Read in.txt. Fill a.txt. Fill b.txt. Fill c.txt.", checks=["true"], model=model, workspace=workspace
+    )
+
+    assert re.findall(r"(\S+) holds", requests(model, "execute")[-1].last) == ["in.txt", "b.txt"]
+
+
 def test_a_script_that_altered_the_users_files_is_not_run_again_to_confirm_it(workspace):
     (workspace / "in.txt").write_text("1\n")
     code = "```python\nopen('in.txt', 'a').write('seen')\nopen('sum.txt', 'w').write('1')\n```"
@@ -318,7 +348,7 @@ def test_a_script_goes_on_from_its_loaded_input(workspace):
     assert (result.status, (workspace / "n.txt").read_text()) == ("done", "2")
 
 
-@pytest.mark.parametrize(("replan", "sizes"), [("failure", (1, 1)), ("always", (2, 4))])
+@pytest.mark.parametrize(("replan", "sizes"), [("failure", (1, 1)), ("always", (2, 2))])
 def test_look_ups_are_tried_whole_and_a_call_ends_with_its_block(workspace, replan, sizes):
     def price(item: str) -> str:
         """What it costs."""
@@ -335,6 +365,20 @@ def test_look_ups_are_tried_whole_and_a_call_ends_with_its_block(workspace, repl
     assert (subtasks["minItems"], subtasks["maxItems"]) == sizes
     assert (result.status, result.tasks[0].result) == ("done", "It costs 3.")
     assert "costs 9" not in requests(server, "execute")[1].text
+
+
+def test_a_figure_from_its_head_is_taken_back_and_a_calculation_is_begun_for_it(workspace):
+    def price() -> str:
+        """What tea costs."""
+        return "It costs 2990."
+
+    replies = iter(['price", "arguments": {}}', "Twice that is 5970.", '2990 * 2"}}', "Twice that is 5980."])
+    with llama_cpp(script(plan=split(subtask("A")), execute=lambda _: next(replies))) as server:
+        result = branchwork.run("What do two teas cost?", tools=[price], base_url=server.url, workspace=workspace)
+
+    assert (result.status, result.answer, result.tasks[0].attempts) == ("done", "Twice that is 5980.", 1)
+    assert "5980" in requests(server, "execute")[-1].last
+    assert not any("5970" in seen.text for seen in server.requests)
 
 
 @pytest.mark.parametrize("goal", ["Run calc.py and tell me what it prints.", "What does calc.py do?"])

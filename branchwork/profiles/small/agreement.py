@@ -2,7 +2,10 @@
 
 import asyncio
 import hashlib
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from branchwork.agents.context import Context
 from branchwork.data_structure.conversation import Finding, Turn
@@ -10,6 +13,8 @@ from branchwork.data_structure.tree import ROOT
 from branchwork.errors import ToolError
 from branchwork.profiles.prompted.executing import Fault
 from branchwork.workspace.folder import Folder
+
+_READ_AT_ONCE = 1 << 20
 
 
 async def unconfirmed(context: Context, turns: Sequence[Turn], files: Sequence[str]) -> Fault | None:
@@ -33,11 +38,22 @@ async def unconfirmed(context: Context, turns: Sequence[Turn], files: Sequence[s
 
 
 def _fingerprints(folder: Folder, files: Sequence[str]) -> tuple[str, str]:
-    """Of their words, whatever the spacing, and of when they were written."""
+    """Of what they say, and of when they were written."""
     words, times = hashlib.sha256(), hashlib.sha256()
     for path in map(folder.resolve, files):
         times.update(str(path.stat().st_mtime_ns).encode())
-        with path.open("rb") as file:
-            while chunk := file.read(1 << 20):
-                words.update(b"".join(chunk.split()))
+        for part in _meaning(path):
+            words.update(part)
     return words.hexdigest()[:8], times.hexdigest()[:8]
+
+
+def _meaning(path: Path) -> Iterator[bytes]:
+    """Line breaks count, but not spaces or blank lines. In JSON only the value does."""
+    if path.suffix == ".json" and path.stat().st_size <= _READ_AT_ONCE:
+        with suppress(ValueError, RecursionError):
+            yield json.dumps(json.loads(path.read_bytes(), parse_int=float), sort_keys=True).encode()
+            return
+    with path.open("rb") as file:
+        while line := file.readline(_READ_AT_ONCE):
+            if words := line.split():
+                yield b"".join([*words, b"\n"])

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from branchwork.agents.ability import Ability
 from branchwork.agents.executor import WorkBriefing
+from branchwork.agents.history import history
 from branchwork.agents.role import Events, Offer
 from branchwork.data_structure import events as ev
 from branchwork.data_structure.conversation import Finding, Turn
@@ -17,11 +18,15 @@ from branchwork.profiles.choosing import is_small
 from branchwork.profiles.prompted.executing import CALL, SCRIPT, Fault, Outcomes, PromptedExecuting
 from branchwork.profiles.small import wording
 from branchwork.profiles.small.agreement import unconfirmed
+from branchwork.profiles.small.grounding import ungrounded
 from branchwork.profiles.small.guidance import GuidedBriefing, guided
 from branchwork.profiles.small.linting import fault_in
 from branchwork.profiles.small.named_files import to_make
 
 _IN_A_BLOCK = "Put the code in a ```python block."
+_WORK_IT_OUT = "No tool returned one of those figures. Work it out with calculate."
+_CALCULATION = CALL + 'calculate", "arguments": {"expression": "'
+_CALCULATIONS = 3
 _A_SCRIPT_CAN_DO = ("read_file", "edit_file", "list_files", "search_files", "recall")
 _RECAP = 300
 _CODE_TOKENS = 450
@@ -40,6 +45,10 @@ class SmallExecuting(PromptedExecuting):
     def templates(self) -> Path | None:
         return Path(__file__).parent if self.begun and self.briefing.form else super().templates
 
+    @property
+    def _takes_prefill(self) -> bool:
+        return getattr(self.model_for(self.context, self.task), "takes_prefill", False)
+
     async def brief(self) -> WorkBriefing:
         # Shown all of the goal, it does all of it, in every subtask.
         told = (await super().brief()).model_copy(update={"background": wording.own_share(self.tree, self.task)})
@@ -55,11 +64,14 @@ class SmallExecuting(PromptedExecuting):
         # Only a figure that was looked up is ever at hand outside a script.
         needless = [*_A_SCRIPT_CAN_DO, *([] if looks_up else ["calculate"])] if "python" in names else ["recall"]
         offer = replace(offer, functions=[tool for tool in tools if tool.name not in needless] or offer.functions)
-        if offer.prefill == CALL:  # It closes the block with no line break, and goes on to invent the result.
+        if any(turn.feedback == _WORK_IT_OUT for turn in turns):  # It would copy its own figure.
+            calls = history([turn for turn in turns if turn.message.calls], self.model.context_window // 2)
+            offer = replace(offer, recap=calls, prefill=_CALCULATION if turns[-1].feedback == _WORK_IT_OUT else "")
+        if offer.prefill.startswith(CALL):  # It closes the block with no line break, and goes on to invent the result.
             offer = replace(offer, stop=("```",))
         if told.tries:
             start = told.tries[len(turns) % len(told.tries)]
-            if not getattr(self.model_for(self.context, self.task), "takes_prefill", False):
+            if not self._takes_prefill:
                 told = told.model_copy(update={"task": f"{told.task}\n{_IN_A_BLOCK}"})
             elif start.alone:
                 told = told.model_copy(update={"previews": ""})
@@ -72,12 +84,24 @@ class SmallExecuting(PromptedExecuting):
 
     async def on_words(self, turn: Turn) -> Events:
         """Words that meet the whole goal are its answer, which it would only garble in retelling."""
+        if self._reckoned_in_its_head(turn):
+            return self.feedback(_WORK_IT_OUT)
         events = await super().on_words(turn)
         whole = self.briefing.last and self.task.goal == self.tree.root.goal and not self.task.files
         return [
             each.model_copy(update={"answer": each.result}) if whole and isinstance(each, ev.Submitted) else each
             for each in events
         ]
+
+    def _reckoned_in_its_head(self, turn: Turn) -> bool:
+        """Told to use the calculator, it does not. So its reply is taken back, and the next is begun as that call."""
+        told, turns = self.briefing, self.conversation.turns
+        if not (told.looks_up and self._takes_prefill and "calculate" in self.tools) or turn.problem:
+            return False
+        known = [told.goal, told.task, told.notes, told.results, told.previews]
+        known += [result.text for each in turns for result in each.results]
+        asked = sum(each.feedback == _WORK_IT_OUT for each in turns)
+        return len(turns) > 1 and asked < _CALCULATIONS and bool(ungrounded(turn.message.content, known))
 
     def interject(self, fault: str = "", finding: Finding | None = None, warn_at: int = 2, fail_at: int = 3) -> Events:
         if self.briefing.tries:  # Separate tries that come out alike are no loop.

@@ -77,11 +77,12 @@ def _demands(task: Subtask) -> list[str]:
 
 
 def _inputs(folder: Folder, goal: str, words: str, unwanted: Collection[str], made: Collection[str]) -> list[str]:
-    """The files that its words name. Failing those, the run's own programs, and the last data that the user named."""
+    """The files that its words name. Failing those: the run's own programs, the user's data, and the last data made."""
 
     def there(text: str, code: bool) -> list[str]:
         names = [name for name in file_names([text])[:30] if name not in unwanted and name.endswith(".py") == code]
         return [name for name in names if folder.preview(name, 1) is not None]
 
     programs = there(words, True) or [name for name in there(goal, True) if name in made]
-    return [*programs, *(there(words, False) or there(goal, False)[-1:])]
+    given, ours = ([name for name in there(goal, False) if (name in made) == new] for new in (False, True))
+    return [*programs, *(there(words, False) or [*given[-2:], *ours[-1:]])]

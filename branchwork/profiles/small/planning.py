@@ -57,7 +57,8 @@ class SmallPlanning(_SmallPlanner[PlanBriefing], Planning):
         """
         goal, folder = self.task.goal, self.context.workspace.folder
         if self.context.looks_up(self.context.tools):
-            return (min(2, len(sentences(goal))), self.width) if self.limits.replan == "always" else (1, 1)
+            most = len(sentences(goal)) if self.limits.replan == "always" else 1
+            return min(2, most), most
         if files := to_make(folder, goal):
             return 1, len(files)
         return 1, 1 if set(goal) & set("?？") or programs(folder, goal) else self.width

@@ -78,7 +78,7 @@ def _up_to_last_docstring(source: str) -> tuple[str, bool]:
 
 
 def for_script(folder: Folder, inputs: Sequence[str], outputs: Sequence[str], steps: Sequence[str]) -> list[Start]:
-    """A script that has read its inputs, and one that is left to. Both go on in comments, which is how it reasons."""
+    """Two scripts in three have read their inputs. All go on in comments, which is how it reasons."""
     texts = {name: text for name in inputs[:_MOST_INPUTS] if (text := _plain_text(folder, name))}
     data = [name for name in texts if not name.endswith(".py")]
     kinds = [kind for kind in ("csv", "json") if any(name.endswith(f".{kind}") for name in (*data, *outputs))]
@@ -91,7 +91,8 @@ def for_script(folder: Folder, inputs: Sequence[str], outputs: Sequence[str], st
     for name, text in texts.items() if data and not commands else ():
         lines += _loading(name, text, len(data) == 1, copied) if name in data else _importing(name, text)
     told = "\n".join([*lines, "", *(f"# {_inert(step, 400)}" for step in steps), method])
-    return [*([Start(opening + told, alone=True)] if lines else []), Start(opening + method)]
+    loaded = [Start(opening + told, alone=True)] if lines else []
+    return [*loaded, *loaded, Start(opening + method)]
 
 
 def _running(name: str) -> Iterator[str]:
