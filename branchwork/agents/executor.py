@@ -15,6 +15,7 @@ from branchwork.data_structure import events as ev
 from branchwork.data_structure.conversation import Finding, Turn
 from branchwork.data_structure.memo import by_identity
 from branchwork.data_structure.messages import Call, Function
+from branchwork.data_structure.plan import Milestone
 from branchwork.data_structure.text import clip
 from branchwork.data_structure.tree import Subtask
 from branchwork.functions.arguments import SubmitArguments
@@ -109,8 +110,12 @@ class Executing(Role[WorkBriefing]):
             last=self._may_answer(results),
         )
 
+    @property
+    def milestones_shown(self) -> Sequence[Milestone]:
+        return self.task.written
+
     def _wanted(self) -> str:
-        schema, milestones = self.tree.returns(self.task), bullets(self.task.written)
+        schema, milestones = self.tree.returns(self.task), bullets(self.milestones_shown)
         typed = f"- The result that you submit is JSON alone, with this schema: {json.dumps(schema)}" if schema else ""
         return f"{milestones}\n{typed}".strip() if schema else milestones
 

@@ -144,6 +144,9 @@ class Role(Generic[B]):
         """Raises BadCall to send the call back."""
         raise NotImplementedError
 
+    def before_tool(self) -> None:
+        """A tool call is approved and recorded, and is about to run."""
+
     async def on_words(self, turn: Turn) -> Events:
         """The last reply holds no call."""
         raise NotImplementedError

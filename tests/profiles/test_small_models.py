@@ -276,6 +276,25 @@ def test_an_earlier_subtask_hears_only_what_the_users_check_says_of_its_own_file
     assert len(requests(model, "execute")) == 3
 
 
+def test_a_try_starts_without_the_last_ones_output(workspace):
+    scripts = iter([writing("a.txt", "wrong"), "```python\nopen('a.txt', 'a').write('right')\n```"])
+    model = small(plan=split(subtask("A", file("a.txt"))), execute=lambda _: next(scripts))
+
+    result = branchwork.run("Write a.txt", checks=["grep -q right a.txt"], model=model, workspace=workspace)
+
+    assert (result.status, (workspace / "a.txt").read_text()) == ("done", "right")
+
+
+def test_the_users_own_file_is_never_removed_for_a_try(workspace):
+    (workspace / "a.txt").write_text("mine ")
+    scripts = iter(["```python\n1 / 0\n```", "```python\nopen('a.txt', 'a').write('right')\n```"])
+    model = small(plan=split(subtask("A", file("a.txt"))), execute=lambda _: next(scripts))
+
+    branchwork.run("Add to a.txt", checks=["grep -q right a.txt"], model=model, workspace=workspace)
+
+    assert (workspace / "a.txt").read_text() == "mine right"
+
+
 def test_a_crashed_script_is_never_shown_again(workspace):
     scripts = iter(["```python\nfirst = 0\n1 / 0\n```", writing("a.txt", "A")])
     model = small(plan=split(subtask("A", file("a.txt"))), execute=lambda _: next(scripts))

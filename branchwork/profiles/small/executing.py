@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,8 +13,10 @@ from branchwork.agents.role import Events, Offer
 from branchwork.data_structure import events as ev
 from branchwork.data_structure.conversation import Finding, Turn
 from branchwork.data_structure.messages import Function, Message
+from branchwork.data_structure.plan import Milestone
 from branchwork.data_structure.text import clip, estimate_tokens
 from branchwork.data_structure.tree import ROOT, Subtask
+from branchwork.errors import ToolError
 from branchwork.profiles.choosing import is_small
 from branchwork.profiles.prompted.executing import CALL, SCRIPT, Fault, Outcomes, PromptedExecuting
 from branchwork.profiles.small import wording
@@ -49,6 +52,11 @@ class SmallExecuting(PromptedExecuting):
     def _takes_prefill(self) -> bool:
         return getattr(self.model_for(self.context, self.task), "takes_prefill", False)
 
+    @property
+    def milestones_shown(self) -> Sequence[Milestone]:
+        """A small planner words only a part of the work as a milestone, and that part is all that would be done."""
+        return [each for each in self.task.written if each.by_code or each in self.task.pinned]
+
     async def brief(self) -> WorkBriefing:
         # Shown all of the goal, it does all of it, in every subtask.
         told = (await super().brief()).model_copy(update={"background": wording.own_share(self.tree, self.task)})
@@ -81,6 +89,15 @@ class SmallExecuting(PromptedExecuting):
         if told.form in ("script", "file"):  # It can loop for minutes.
             offer = replace(offer, max_output=_CODE_TOKENS + estimate_tokens(told.previews))
         return offer
+
+    def before_tool(self) -> None:
+        """Each try starts without what the last one wrote, which it would add to or pass off as its own."""
+        folder = self.context.workspace.folder
+        for name in () if self.conversation.turns[-1].results else self.briefing.drafts:
+            with suppress(ToolError, OSError):
+                folder.writable(name)
+                (folder.root / name).unlink()
+                self.context.workspace.touch()
 
     async def on_words(self, turn: Turn) -> Events:
         """Words that meet the whole goal are its answer, which it would only garble in retelling."""

@@ -15,10 +15,14 @@ _SHOWN = 2 * starts.LONGEST_REWRITE
 
 
 class GuidedBriefing(WorkBriefing):
-    """`tries` are taken in turn, one for each reply. `computes` are the new files that are worked out from data."""
+    """`tries` are taken in turn, one for each reply.
+
+    `drafts` are the new files that each try must write whole, and `computes` those that are worked out from data.
+    """
 
     tries: list[Start] = []
     to_mend: int = 0
+    drafts: list[str] = []
     computes: list[str] = []
 
 
@@ -54,6 +58,7 @@ def guided(told: WorkBriefing, tree: Tree, task: Subtask, folder: Folder, made: 
         previews=shown,
         tries=tries,
         to_mend=len(mended),
+        drafts=[] if code or mended else [name for name in others if name in to_make(folder, words)],
         computes=others if from_data and set(others) <= set(new) else [],
     )
 

@@ -96,16 +96,21 @@ def for_script(folder: Folder, inputs: Sequence[str], outputs: Sequence[str], st
 
 
 def _running(name: str) -> Iterator[str]:
-    command = f"[sys.executable, {json.dumps(name)}, *arguments]"
+    command, stem = f"[sys.executable, {json.dumps(name)}, *arguments]", _identifier(name)
     yield "import subprocess, sys"
-    yield f"# To get what it prints: subprocess.run({command}, capture_output=True, text=True).stdout"
+    yield f"def printed_by_{stem}(*arguments):"
+    yield f"    return subprocess.run({command}, stdout=subprocess.PIPE, text=True, check=True).stdout"
+
+
+def _identifier(name: str) -> str:
+    return re.sub(r"\W", "_", PurePath(name).stem, flags=re.ASCII).lower()
 
 
 def _loading(name: str, text: str, alone: bool, copied: bool) -> Iterator[str]:
     """Cells that may be `copied` to another table stay as they were typed."""
     kind, opened = PurePath(name).suffix, f"open({json.dumps(name, ensure_ascii=False)})"
     noun = {".json": "data", ".csv": "rows"}.get(kind, "lines")
-    stem = re.sub(r"\W", "_", PurePath(name).stem, flags=re.ASCII).lower()
+    stem = _identifier(name)
     variable = noun if alone else f"{stem}_{noun}" if stem[:1].isalpha() else f"{noun}_{stem}"
     notes: list[str]
     try:
