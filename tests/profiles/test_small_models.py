@@ -166,7 +166,7 @@ def test_a_part_that_names_no_input_is_shown_the_users_data_and_the_last_result(
         "Read in.txt. Fill a.txt. Fill b.txt. Fill c.txt.", checks=["true"], model=model, workspace=workspace
     )
 
-    assert re.findall(r"(\S+) holds", requests(model, "execute")[-1].last) == ["in.txt", "b.txt"]
+    assert re.findall(r"(\S+) holds", requests(model, "execute")[-1].last) == ["b.txt", "in.txt"]
 
 
 def test_a_script_that_altered_the_users_files_is_not_run_again_to_confirm_it(workspace):

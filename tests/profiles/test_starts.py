@@ -12,7 +12,7 @@ from branchwork.workspace.folder import Folder
 def begun(workspace, name, content, output="out.txt", step="Do it."):
     """The names that the first start defines, and its code."""
     (workspace / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    first = starts.for_script(Folder(workspace, default_home()), [name], [output], [step])[0]
+    first = starts.for_script(Folder(workspace, default_home()), [[name]], [output], [step])[0]
     code, names = first.prefill.removeprefix(starts.SCRIPT), {}
     with contextlib.chdir(workspace):
         exec(code, names)
@@ -41,13 +41,15 @@ def test_a_file_that_open_would_misread_is_left_to_the_model(workspace, content)
 
 
 def test_a_program_that_takes_arguments_is_to_be_run_and_not_imported(workspace):
-    (workspace / "tool.py").write_text("import sys\ndef first():\n    return sys.argv[1]\n")
+    (workspace / "tool.py").write_text("import sys\ndef first():\n    return sys.argv[1]\nprint(first())\n")
     (workspace / "in.txt").write_text("a")
 
-    first = starts.for_script(Folder(workspace, default_home()), ["tool.py", "in.txt"], ["out.txt"], ["Run it."])[0]
+    first = starts.for_script(Folder(workspace, default_home()), [["tool.py", "in.txt"]], ["out.txt"], ["Run it."])[0]
 
-    assert 'subprocess.run([sys.executable, "tool.py"' in first.prefill
-    assert "from tool" not in first.prefill and "open(" not in first.prefill
+    names = {}
+    with contextlib.chdir(workspace):
+        exec(first.prefill.removeprefix(starts.SCRIPT) + ' "in.txt"])', names)
+    assert names["printed"] == "in.txt\n"
 
 
 def test_a_long_program_is_not_written_again_whole(workspace):

@@ -42,11 +42,12 @@ def guided(told: WorkBriefing, tree: Tree, task: Subtask, folder: Folder, made: 
     named = [] if set(outputs) & set(new) else programs(folder, words)
     mended = named if checked or set(named) & set(task.files) else []
     others = [name for name in outputs if name not in code and name not in mended]
-    inputs = _inputs(folder, tree.root.goal, words, [*outputs, *(name for name in made if name not in done)], made)
+    choices = _inputs(folder, tree.root.goal, words, [*outputs, *(name for name in made if name not in done)], made)
+    inputs = list(dict.fromkeys(name for each in choices for name in each))
 
     tries = starts.for_mending(folder, mended) + [each for name in code for each in starts.for_new_code(name, words)]
     if others:
-        tries += starts.for_script(folder, inputs, others, wording.sentences(words)[-6:])
+        tries += starts.for_script(folder, choices, others, wording.sentences(words)[-6:])
     if not tries:
         return told
     shown = previews(folder, file_names([words]) if mended else inputs if others else [], _SHOWN, rows=200)
@@ -81,13 +82,16 @@ def _demands(task: Subtask) -> list[str]:
     return [clip(text, 500) for text in (*(f"Needed: {each.describe()}" for each in telling), task.criticism) if text]
 
 
-def _inputs(folder: Folder, goal: str, words: str, unwanted: Collection[str], made: Collection[str]) -> list[str]:
-    """The files that its words name. Failing those: the run's own programs, the user's data, and the last data made."""
+def _inputs(folder: Folder, goal: str, words: str, unwanted: Collection[str], made: Collection[str]) -> list[list[str]]:
+    """Two guesses, which are the same where its words name the data. Given both at once, it would use both.
+
+    Otherwise one has the last data that the run made, and the other the user's own.
+    """
 
     def there(text: str, code: bool) -> list[str]:
         names = [name for name in file_names([text])[:30] if name not in unwanted and name.endswith(".py") == code]
         return [name for name in names if folder.preview(name, 1) is not None]
 
     programs = there(words, True) or [name for name in there(goal, True) if name in made]
-    given, ours = ([name for name in there(goal, False) if (name in made) == new] for new in (False, True))
-    return [*programs, *(there(words, False) or [*given[-2:], *ours[-1:]])]
+    guesses = there(goal, False)[-1:], [name for name in there(goal, False) if name not in made][-2:]
+    return [[*programs, *(there(words, False) or guess)] for guess in guesses]

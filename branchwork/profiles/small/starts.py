@@ -77,40 +77,42 @@ def _up_to_last_docstring(source: str) -> tuple[str, bool]:
     return "\n".join(source.split("\n")[: last.body[0].end_lineno]), stub
 
 
-def for_script(folder: Folder, inputs: Sequence[str], outputs: Sequence[str], steps: Sequence[str]) -> list[Start]:
-    """Two scripts in three have read their inputs. All go on in comments, which is how it reasons."""
+def for_script(
+    folder: Folder, choices: Sequence[Sequence[str]], outputs: Sequence[str], steps: Sequence[str]
+) -> list[Start]:
+    """A script for each choice of inputs that has read them, and one that is left to."""
+    # Without these it reaches for pandas.
+    named = [*(name for inputs in choices for name in inputs), *outputs]
+    opening = SCRIPT + "".join(f"import {kind}\n" for kind in ("csv", "json") if _has(named, kind))
+    # Comments are where it reasons.
+    method = f"# Work out the result in small steps. Then write it to {_inert(', '.join(outputs), 200)}.\n\n# Step 1:"
+    told = "".join(f"# {_inert(step, 400)}\n" for step in steps) + method
+    loaded = [_with_inputs(folder, inputs, told, copied=_has(outputs, "csv")) for inputs in choices]
+    return [*(Start(opening + code, alone=True) for code in loaded if code), Start(opening + method)]
+
+
+def _has(names: Sequence[str], kind: str) -> bool:
+    return any(name.endswith(f".{kind}") for name in names)
+
+
+def _with_inputs(folder: Folder, inputs: Sequence[str], told: str, copied: bool) -> str:
+    """Code that loads the data, or begins to run a program that takes arguments. With neither, it is empty."""
     texts = {name: text for name in inputs[:_MOST_INPUTS] if (text := _plain_text(folder, name))}
     data = [name for name in texts if not name.endswith(".py")]
-    kinds = [kind for kind in ("csv", "json") if any(name.endswith(f".{kind}") for name in (*data, *outputs))]
-    # Without these it reaches for pandas.
-    opening = SCRIPT + "".join(f"import {kind}\n" for kind in kinds)
-    method = f"# Work out the result in small steps. Then write it to {_inert(', '.join(outputs), 200)}.\n\n# Step 1:"
-    commands = [name for name, text in texts.items() if name not in data and _TAKES_ARGUMENTS.search(text)]
-    lines = [line for name in commands for line in _running(name)]
-    copied = any(name.endswith(".csv") for name in outputs)
-    for name, text in texts.items() if data and not commands else ():
+    if program := next((name for name in texts if name not in data and _TAKES_ARGUMENTS.search(texts[name])), None):
+        run = f"printed = subprocess.check_output(text=True, args=[sys.executable, {json.dumps(program)},"
+        return f"import subprocess, sys\n\n{told} Run the program.\n{run}"
+    lines: list[str] = []
+    for name, text in texts.items() if data else ():
         lines += _loading(name, text, len(data) == 1, copied) if name in data else _importing(name, text)
-    told = "\n".join([*lines, "", *(f"# {_inert(step, 400)}" for step in steps), method])
-    loaded = [Start(opening + told, alone=True)] if lines else []
-    return [*loaded, *loaded, Start(opening + method)]
-
-
-def _running(name: str) -> Iterator[str]:
-    command, stem = f"[sys.executable, {json.dumps(name)}, *arguments]", _identifier(name)
-    yield "import subprocess, sys"
-    yield f"def printed_by_{stem}(*arguments):"
-    yield f"    return subprocess.run({command}, stdout=subprocess.PIPE, text=True, check=True).stdout"
-
-
-def _identifier(name: str) -> str:
-    return re.sub(r"\W", "_", PurePath(name).stem, flags=re.ASCII).lower()
+    return "\n".join([*lines, "", told]) if lines else ""
 
 
 def _loading(name: str, text: str, alone: bool, copied: bool) -> Iterator[str]:
     """Cells that may be `copied` to another table stay as they were typed."""
     kind, opened = PurePath(name).suffix, f"open({json.dumps(name, ensure_ascii=False)})"
     noun = {".json": "data", ".csv": "rows"}.get(kind, "lines")
-    stem = _identifier(name)
+    stem = re.sub(r"\W", "_", PurePath(name).stem, flags=re.ASCII).lower()
     variable = noun if alone else f"{stem}_{noun}" if stem[:1].isalpha() else f"{noun}_{stem}"
     notes: list[str]
     try:
