@@ -92,8 +92,8 @@ class SmallExecuting(PromptedExecuting):
 
     def before_tool(self) -> None:
         """Each try starts without what the last one wrote, which it would add to or pass off as its own."""
-        folder = self.context.workspace.folder
-        for name in () if self.conversation.turns[-1].results else self.briefing.drafts:
+        folder, turns = self.context.workspace.folder, self.conversation.turns
+        for name in self.briefing.drafts if len(turns) > 1 and not turns[-1].results else ():
             with suppress(ToolError, OSError):
                 folder.writable(name)
                 (folder.root / name).unlink()
