@@ -237,6 +237,17 @@ def test_a_program_that_is_written_back_unchanged_gets_another_try(workspace, ch
     assert (result.status, (workspace / "a.py").read_text()) == ("done", "x = 2\n")
 
 
+def test_a_program_that_only_a_milestone_names_is_shown_to_be_changed(workspace):
+    (workspace / "a.py").write_text("x = 1\n")
+    plan = {"goal": "Mend it", "subtasks": [{"name": "A", "goal": "Double x", "milestones": [file("a.py")]}]}
+    model = small(execute="a.py\n```python\nx = 2\n```")
+
+    branchwork.run(plan=branchwork.Plan.model_validate(plan), model=model, workspace=workspace)
+
+    told = requests(model, "execute")[0].text
+    assert "x = 1" in told and "Reply with the name of the file" in told
+
+
 def test_a_lone_subtask_gets_the_whole_goal(workspace):
     model = small(plan=split(subtask("Start", file("a.txt"), "it has begun")), execute=writing("a.txt", "A"))
 

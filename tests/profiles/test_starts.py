@@ -52,6 +52,15 @@ def test_a_program_that_takes_arguments_is_to_be_run_and_not_imported(workspace)
     assert names["printed"] == "in.txt\n"
 
 
+@pytest.mark.parametrize("head", ["def f(\n    x,\n):", 'def f(x):\n    """Twice x."""'])
+def test_the_second_try_at_a_fix_does_not_see_the_last_functions_code(workspace, head):
+    (workspace / "a.py").write_text(f"{head}\n    return 3 * x\n")
+
+    _, blind = starts.for_mending(Folder(workspace, default_home()), ["a.py"])
+
+    assert blind.alone and blind.prefill.endswith(head)
+
+
 def test_a_long_program_is_not_written_again_whole(workspace):
     (workspace / "a.py").write_text("x = 1\n" * starts.LONGEST_REWRITE)
     assert starts.for_mending(Folder(workspace, default_home()), ["a.py"]) == []

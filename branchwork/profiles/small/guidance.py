@@ -34,12 +34,12 @@ def guided(told: WorkBriefing, tree: Tree, task: Subtask, folder: Folder, made: 
     words = _own_words(tree, task)
     done = {name for other in tree.walk() if other.status == "done" for name in other.files}
     new = to_make(folder, words, made)
-    outputs = task.files or [name for name in new if name not in done]
+    outputs = list(dict.fromkeys(task.files)) or [name for name in new if name not in done]
     # What another subtask has finished may be written anew only to repair it.
     new = [name for name in new if name not in done or any(each.failure for each in tree.ancestors(task))]
     code = [name for name in outputs if name.endswith(".py") and name in new]
     # A program may be named only to be read or run. A check, or a milestone that names it, says that it is to change.
-    named = [] if set(outputs) & set(new) else programs(folder, words)
+    named = [] if set(outputs) & set(new) else programs(folder, " ".join([words, *task.files]))
     mended = named if checked or set(named) & set(task.files) else []
     others = [name for name in outputs if name not in code and name not in mended]
     choices = _inputs(folder, tree.root.goal, words, [*outputs, *(name for name in made if name not in done)], made)
@@ -50,7 +50,7 @@ def guided(told: WorkBriefing, tree: Tree, task: Subtask, folder: Folder, made: 
         tries += starts.for_script(folder, choices, others, wording.sentences(words)[-6:])
     if not tries:
         return told
-    shown = previews(folder, file_names([words]) if mended else inputs if others else [], _SHOWN, rows=200)
+    shown = previews(folder, file_names([words, *mended]) if mended else inputs if others else [], _SHOWN, rows=200)
     from_data = any(not name.endswith(".py") for name in inputs) and not code
     return GuidedBriefing(
         **told.model_dump(exclude={"form", "task", "previews"}),

@@ -31,10 +31,11 @@ class _SmallPlanner(PromptedPlanner[B]):
         return [*super().unused_fields, "run", "contains", *([] if file_names([self.tree.root.goal]) else ["file"])]
 
     def function(self, name: str) -> Function:
-        """It can go on listing milestones until its output is cut."""
+        """It can go on listing milestones, or wording one, until its output is cut."""
         function = super().function(name)
         for part in objects_in(function.parameters):
             part["properties"].get("milestones", {})["maxItems"] = 3
+            part["properties"].get("description", {})["maxLength"] = 200
         return function
 
 

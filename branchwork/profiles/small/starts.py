@@ -48,13 +48,13 @@ def for_new_code(name: str, words: str) -> list[Start]:
 
 
 def for_mending(folder: Folder, names: Sequence[str]) -> list[Start]:
-    """Each file is written again whole. Shown a bug, it often copies it, so it also tries from the docstring alone."""
+    """Each file is written again whole. Shown a bug, it often copies it, so it also tries with no sight of it."""
     whole, blind = [], []
     for name in names:
         source = _plain_text(folder, name)
         if source is None or len(source) > LONGEST_REWRITE or "```" in source:
             return []
-        head, unwritten = _up_to_last_docstring(source)
+        head, unwritten = _up_to_last_body(source)
         if head:
             blind.append(Start(f"{name}\n{SCRIPT}{head}", _AFTER_THE_CODE, alone=True))
         if not unwritten:
@@ -64,17 +64,19 @@ def for_mending(folder: Folder, names: Sequence[str]) -> list[Start]:
     return whole + blind
 
 
-def _up_to_last_docstring(source: str) -> tuple[str, bool]:
-    """Where a file ends with a documented function: the text before that one's code, and whether it has none."""
+def _up_to_last_body(source: str) -> tuple[str, bool]:
+    """Where a file ends with a function: the text before that one's code, and whether it has none."""
     try:
         last = ast.parse(source).body[-1]
     except (SyntaxError, ValueError, IndexError, RecursionError):
         return "", False
-    if not isinstance(last, ast.FunctionDef) or not ast.get_docstring(last):
+    if not isinstance(last, ast.FunctionDef) or last.body[0].lineno == last.lineno:
         return "", False
-    stub = all(isinstance(each, ast.Pass | ast.Raise) or ast.unparse(each) == "..." for each in last.body[1:])
+    documented, first = bool(ast.get_docstring(last)), last.body[0]
+    code = last.body[documented:]
+    stub = documented and all(isinstance(each, ast.Pass | ast.Raise) or ast.unparse(each) == "..." for each in code)
     # With no line break at its end: the break and the next indent are one token.
-    return "\n".join(source.split("\n")[: last.body[0].end_lineno]), stub
+    return "\n".join(source.split("\n")[: first.end_lineno if documented else first.lineno - 1]), stub
 
 
 def for_script(
