@@ -47,9 +47,9 @@ class Game:
         """Fetch an item that has no recipe."""
         return self._step(f"get {count} {item}")
 
-    async def craft(self, item: str, using: str) -> str:
-        """Craft one batch from your inventory, with `using` as in its recipe: "2 first item, 1 second item"."""
-        return self._step(f"craft {item} using {using}")
+    async def craft(self, recipe: str) -> str:
+        """Craft one batch from your inventory. `recipe` is one whole line of the recipes."""
+        return self._step(f"craft {recipe.strip().removeprefix('craft ')}")
 
     async def inventory(self) -> str:
         """List what you hold."""

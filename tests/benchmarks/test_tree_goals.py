@@ -67,7 +67,7 @@ async def obtain(item, count, game, recipes, held):
     while held[item] < count:
         made, inputs = recipes[item]
         using = [f"{n} {await obtain(name, int(n), game, recipes, held)}" for n, name in inputs]
-        await game.craft(item, ", ".join(using))
+        await game.craft(f"{item} using {', '.join(using)}")
         held[item] += made
     held[item] -= count
     return item
