@@ -341,8 +341,8 @@ def test_a_parents_check_never_fails_the_subtask(workspace):
 
 
 def test_a_small_planner_is_offered_no_checks_to_invent(workspace):
-    with llama_cpp(script(plan=split(subtask("A", file("a.txt"))), execute=writing("a.txt", "A"))) as server:
-        assert branchwork.run("Write a.txt", base_url=server.url, workspace=workspace).status == "done"
+    with llama_cpp(script(plan=split(subtask("A", file("a.txt"))), execute=writes_what_is_named)) as server:
+        assert branchwork.run("Write a.txt. Write b.txt.", base_url=server.url, workspace=workspace).status == "done"
 
     schema = server.requests[0].body["response_format"]["json_schema"]["schema"]
     milestone = schema["properties"]["subtasks"]["items"]["properties"]["milestones"]["items"]
@@ -378,7 +378,7 @@ def test_a_script_goes_on_from_its_loaded_input(workspace):
     assert (result.status, (workspace / "n.txt").read_text()) == ("done", "2")
 
 
-@pytest.mark.parametrize(("replan", "sizes"), [("failure", (1, 1)), ("always", (2, 2))])
+@pytest.mark.parametrize(("replan", "sizes"), [("failure", []), ("always", [(2, 2)])])
 def test_look_ups_are_tried_whole_and_a_call_ends_with_its_block(workspace, replan, sizes):
     def price(item: str) -> str:
         """What it costs."""
@@ -391,10 +391,41 @@ def test_look_ups_are_tried_whole_and_a_call_ends_with_its_block(workspace, repl
         goal = "Look up tea. What does it cost?"
         result = branchwork.run(goal, tools=[price], replan=replan, base_url=server.url, workspace=workspace)
 
-    subtasks = server.requests[0].body["response_format"]["json_schema"]["schema"]["properties"]["subtasks"]
-    assert (subtasks["minItems"], subtasks["maxItems"]) == sizes
+    asked = [seen.body["response_format"]["json_schema"]["schema"]["properties"] for seen in requests(server, "plan")]
+    assert [(each["subtasks"]["minItems"], each["subtasks"]["maxItems"]) for each in asked] == sizes
     assert (result.status, result.tasks[0].result) == ("done", "It costs 3.")
     assert "costs 9" not in requests(server, "execute")[1].text
+
+
+@pytest.mark.parametrize("count", [1, 12])
+def test_a_plan_that_would_be_replaced_is_not_asked_for(workspace, count):
+    goal = " ".join(f"Fill part{number}.txt." for number in range(count))
+    with llama_cpp(script(execute=writes_what_is_named)) as server:
+        result = branchwork.run(goal, checks=["true"], base_url=server.url, workspace=workspace)
+
+    assert (result.status, [stage(seen) for seen in server.requests]) == ("done", ["execute"] * count)
+    assert len(list(workspace.glob("part*.txt"))) == count
+
+
+def test_calls_are_begun_for_it_after_a_failed_one_and_until_the_check_passes(workspace):
+    turned = []
+
+    def turn(key: str) -> str:
+        """Turn a key."""
+        if key == "bent":
+            raise branchwork.ToolError("It does not fit.")
+        turned.append(key)
+        return "It turns."
+
+    def opened(context):
+        assert len(turned) == 2, "It is still locked."
+
+    replies = (f'turn", "arguments": {{"key": "{key}"}}}}' for key in ("bent", "brass", "iron"))
+    with llama_cpp(script(execute=lambda _: next(replies), answer="It is open.")) as server:
+        result = branchwork.run("Open it.", tools=[turn], checks=[opened], base_url=server.url, workspace=workspace)
+
+    assert (result.status, result.tasks[0].attempts, turned) == ("done", 1, ["brass", "iron"])
+    assert [seen.messages[-1]["content"] for seen in requests(server, "execute")] == ['```json\n{"function": "'] * 3
 
 
 def test_a_figure_from_its_head_is_taken_back_and_a_calculation_is_begun_for_it(workspace):

@@ -75,6 +75,8 @@ class SmallExecuting(PromptedExecuting):
         if any(turn.feedback == _WORK_IT_OUT for turn in turns):  # It would copy its own figure.
             calls = history([turn for turn in turns if turn.message.calls], self.model.context_window // 2)
             offer = replace(offer, recap=calls, prefill=_CALCULATION if turns[-1].feedback == _WORK_IT_OUT else "")
+        if looks_up and turns and not offer.prefill and self._would_give_up():
+            offer = replace(offer, prefill=CALL)
         if offer.prefill.startswith(CALL):  # It closes the block with no line break, and goes on to invent the result.
             offer = replace(offer, stop=("```",))
         if told.tries:
@@ -89,6 +91,11 @@ class SmallExecuting(PromptedExecuting):
         if told.form in ("script", "file"):  # It can loop for minutes.
             offer = replace(offer, max_output=_CODE_TOKENS + estimate_tokens(told.previews))
         return offer
+
+    def _would_give_up(self) -> bool:
+        """After a failed call, or while a check wants more calls, it would only explain why it cannot go on."""
+        last = self.conversation.turns[-1]
+        return not all(result.ok for result in last.results) or (last.finding is not None and not self.task.files)
 
     def before_tool(self) -> None:
         """Each try starts without what the last one wrote, which it would add to or pass off as its own."""

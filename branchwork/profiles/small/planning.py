@@ -8,9 +8,12 @@ from typing import TypeVar
 from branchwork.agents.plan_generate import PlanBriefing, PlannerBriefing, Planning
 from branchwork.agents.plan_refine import RefineBriefing, Refining
 from branchwork.agents.role import Events, Offer
-from branchwork.data_structure.edits import Edit, Modify
+from branchwork.agents.route import specialists
+from branchwork.data_structure import events as ev
+from branchwork.data_structure.edits import Edit, Modify, Split
 from branchwork.data_structure.messages import Call, Function, Message
 from branchwork.data_structure.plan import Milestone, SubtaskSpec
+from branchwork.data_structure.text import one_line
 from branchwork.data_structure.tree import ROOT
 from branchwork.functions.schema import objects_in, without
 from branchwork.profiles.prompted.roles import PromptedPlanner
@@ -60,28 +63,55 @@ class SmallPlanning(_SmallPlanner[PlanBriefing], Planning):
         if self.context.looks_up(self.context.tools):
             most = len(sentences(goal)) if self.limits.replan == "always" else 1
             return min(2, most), most
-        if files := to_make(folder, goal):
+        if files := self._files():
             return 1, len(files)
         return 1, 1 if set(goal) & set("?？") or programs(folder, goal) else self.width
 
+    async def begin(self) -> Events:
+        """A plan that could only be replaced is not asked for."""
+        on_llama_cpp = getattr(self.model_for(self.context, self.task), "takes_prefill", False)
+        if on_llama_cpp and not specialists(self.context.routes):
+            if len(parts := self._parts()) > self.width:
+                return self._planned(self._divided(parts, self.width))
+            if self._size() == (1, 1):
+                goal, files = self.task.goal, self._files()
+                name = f"Write {files[0]}" if files else sentences(goal)[0]
+                milestones = self._whole_milestones() or tuple(self.task.work_checks)
+                return self._planned((SubtaskSpec(name=one_line(name, 60), goal=goal, milestones=milestones),))
+        return await super().begin()
+
+    def _planned(self, subtasks: tuple[SubtaskSpec, ...]) -> Events:
+        edit = Split(target=self.task.id, subtasks=subtasks)
+        return [ev.PlanEdited(task=self.task.id, edits=(edit,), author="model", stage="plan")]
+
     def subtasks(self, call: Call) -> tuple[SubtaskSpec, ...]:
         """It lumps files together, names the wrong ones in milestones, and words only the start of a lone subtask."""
-        subtasks, goal, folder = super().subtasks(call), self.task.goal, self.context.workspace.folder
-        files = [] if self.context.looks_up(self.context.tools) else to_make(folder, goal)
-        parts = shares(goal, files)
+        subtasks, parts = super().subtasks(call), self._parts()
         planned = [tuple(each.file for each in spec.milestones if each.file) for spec in subtasks]
-        room = self.width * self.limits.max_width ** (self.limits.max_depth - self.task.depth - 1)
-        if 1 < len(parts) <= room and planned not in (list(parts), [(name,) for name in files]):
+        if parts and planned not in ([names for names, _ in parts], [(name,) for name in self._files()]):
             self.context.log.warn(
                 "the model's plan did not give each file a subtask, so the goal is divided at its own sentences"
             )
-            return self._divided(list(parts.items()), self.width)
+            return self._divided(parts, self.width)
         if len(subtasks) != 1:
             return subtasks
         by_code = tuple(milestone for milestone in subtasks[0].milestones if milestone.by_code)
-        mended = programs(folder, goal) if self.tree.root.work_checks else []
-        milestones = _written(tuple(files or mended)) or by_code
-        return (subtasks[0].model_copy(update={"goal": goal, "milestones": milestones}),)
+        whole = {"goal": self.task.goal, "milestones": self._whole_milestones() or by_code}
+        return (subtasks[0].model_copy(update=whole),)
+
+    def _files(self) -> list[str]:
+        looks_up = self.context.looks_up(self.context.tools)
+        return [] if looks_up else to_make(self.context.workspace.folder, self.task.goal)
+
+    def _parts(self) -> list[tuple[tuple[str, ...], str]]:
+        """The goal's sentences about each file, if there are several such parts and the tree has room for them."""
+        parts = shares(self.task.goal, self._files())
+        room = self.width * self.limits.max_width ** (self.limits.max_depth - self.task.depth - 1)
+        return list(parts.items()) if 1 < len(parts) <= room else []
+
+    def _whole_milestones(self) -> tuple[Milestone, ...]:
+        mended = programs(self.context.workspace.folder, self.task.goal) if self.tree.root.work_checks else []
+        return _written(tuple(self._files() or mended))
 
     def _divided(self, parts: Sequence[tuple[tuple[str, ...], str]], width: int) -> tuple[SubtaskSpec, ...]:
         """A subtask for each part. Where there are too many, neighbours go under a common parent."""
