@@ -428,6 +428,45 @@ def test_calls_are_begun_for_it_after_a_failed_one_and_until_the_check_passes(wo
     assert [seen.messages[-1]["content"] for seen in requests(server, "execute")] == ['```json\n{"function": "'] * 3
 
 
+@pytest.mark.parametrize(
+    ("limits", "attempts", "repaired"), [({}, 1, True), ({"max_attempts": 2}, 2, True), ({"max_repairs": 0}, 2, False)]
+)
+def test_look_ups_that_failed_whole_are_split_before_a_second_attempt(workspace, limits, attempts, repaired):
+    def turn() -> str:
+        """Turn the key."""
+        raise branchwork.ToolError("It is stuck.")
+
+    with llama_cpp(script(execute='turn", "arguments": {}}', plan="No idea.")) as server:
+        result = branchwork.run("Open it.", tools=[turn], base_url=server.url, workspace=workspace, **limits)
+
+    assert (result.status, result.tasks[0].attempts) == ("failed", attempts)
+    assert bool(requests(server, "plan")) == repaired
+
+
+def test_a_split_of_failed_look_ups_is_the_missing_step_and_then_the_whole_again(workspace):
+    done = []
+
+    def do(what: str) -> str:
+        """Oil or open the door."""
+        if what == "open" and not done:
+            raise branchwork.ToolError("It is stuck.")
+        done.append(what)
+        return "So be it."
+
+    def opened(context):
+        assert "open" in done, "It is still shut."
+
+    def act(seen):
+        what = "oil" if "(1.1 Oil)" in seen.text else "open"
+        return "It is oiled." if done and what == "oil" else f'do", "arguments": {{"what": "{what}"}}}}'
+
+    with llama_cpp(script(plan=split(subtask("Oil")), execute=act)) as server:
+        result = branchwork.run("Open it.", tools=[do], checks=[opened], base_url=server.url, workspace=workspace)
+
+    assert (result.status, done) == ("done", ["oil", "open"])
+    assert [task.name for task in result.tasks[0].subtasks] == ["Oil", "Open it."]
+
+
 def test_a_figure_from_its_head_is_taken_back_and_a_calculation_is_begun_for_it(workspace):
     def price() -> str:
         """What tea costs."""

@@ -136,6 +136,15 @@ class SmallExecuting(PromptedExecuting):
             return [ev.Submitted(task=self.task.id, result="\n".join(result.text for result in results))]
         return super().interject(fault, finding, warn_at, fail_at)
 
+    def fail(self, evidence: str) -> Events:
+        """A second attempt at a goal's look-ups would only repeat the first, so the goal is split instead."""
+        whole = self.task.depth == 1 and self.task.goal == self.tree.root.goal and not self.task.rival
+        can_split = self.limits.max_depth > 1 and self.limits.max_repairs and self.limits.max_refinements
+        looks_up = self._takes_prefill and self.context.looks_up(self.tools)
+        if whole and can_split and looks_up and self.state.left_at_default("max_attempts"):
+            return [ev.TaskFailed(task=self.task.id, evidence=evidence)]
+        return super().fail(evidence)
+
     def out_of_steps(self) -> str:
         return (
             f"{super().out_of_steps()}\n{self.conversation.turns[-1].feedback if self.briefing.tries else ''}".strip()

@@ -25,6 +25,9 @@ B = TypeVar("B", bound=PlannerBriefing)
 
 _MOST_TARGETS = 100
 _ON_ONE_LINE = Message(role="user", content="Give the plan as compact JSON on one line.")
+_FIRST_STEP = Message(
+    role="user", content="Give one subtask, as compact JSON on one line: the missing step that has to come first."
+)
 
 
 class _SmallPlanner(PromptedPlanner[B]):
@@ -135,9 +138,19 @@ class SmallRefining(_SmallPlanner[RefineBriefing], Refining):
         function.parameters["properties"].get("target_subtask_id", {})["enum"] = ids
         return function
 
+    @property
+    def _lacks_a_step(self) -> bool:
+        """Its split of failed look-ups is out of order, or drops the goal. So it gives only the step to take before."""
+        on_llama_cpp = getattr(self.model_for(self.context, self.task), "takes_prefill", False)
+        undivided = self.reason == "failure" and not self.task.children and self.width > 1
+        return on_llama_cpp and undivided and self.context.looks_up(self.context.tools)
+
     def read_edit(self, call: Call) -> Edit:
         """It garbles goals. If one loses a file and gains none that the person named, their words are added."""
         edit, said = super().read_edit(call), self.briefing.request
+        if isinstance(edit, Split) and self._lacks_a_step:
+            again = SubtaskSpec(name=self.task.name, goal=self.task.goal, milestones=tuple(self.task.written))
+            return edit.model_copy(update={"subtasks": (*edit.subtasks[:1], again)})
         if not (self.reason == "person" and isinstance(edit, Modify) and edit.goal and edit.target in self.tree.tasks):
             return edit
         old, named = self.tree[edit.target].goal, set(file_names([edit.goal]))
@@ -151,8 +164,9 @@ class SmallRefining(_SmallPlanner[RefineBriefing], Refining):
             return super().offer(tools)
         if self.reason == "failure" and self.task.depth < self.limits.max_depth:
             split = without(self.function("SUBTASK_SPLIT"), ["target_subtask_id"])
-            split.parameters["properties"]["subtasks"]["maxItems"] = min(2, self.width)
-            return Offer(self.briefing, [*tools, split])
+            split.parameters["properties"]["subtasks"]["maxItems"] = 1 if self._lacks_a_step else min(2, self.width)
+            ask = [_FIRST_STEP] if self._lacks_a_step and not self.conversation.turns else None
+            return Offer(self.briefing, [*tools, split], recap=ask)
         return Offer(self.briefing, [*tools, *map(self.function, ("SUBTASK_MODIFY", "REFINE_SUBMIT"))])
 
     async def on_turn(self) -> Events:
