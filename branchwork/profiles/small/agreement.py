@@ -1,4 +1,4 @@
-"""With no check from the user, a small model's result counts only once two separate scripts have given it."""
+"""Where the user's checks cannot vouch for it, a small model's result counts only once two scripts have given it."""
 
 import asyncio
 import hashlib
@@ -20,7 +20,7 @@ _READ_AT_ONCE = 1 << 20
 async def unconfirmed(context: Context, turns: Sequence[Turn], files: Sequence[str]) -> Fault | None:
     """Work that altered the user's files is never done twice."""
     state = context.log.state
-    if not files or context.settings.allow_net or state.tree.root.work_checks:
+    if not files or context.settings.allow_net:
         return None
     changes = await context.workspace.changes_since(state.snapshots_before.get(ROOT))
     if changes is None or changes.deleted or changes.changed:
@@ -33,7 +33,7 @@ async def unconfirmed(context: Context, turns: Sequence[Turn], files: Sequence[s
     # A script that wrote nothing leaves the last result in place, and confirms nothing.
     if all(each.written != written for each in earlier) and any(each.content == content for each in earlier):
         return None
-    words = "No check covers this, so a second script must give the same result."
+    words = "No check proves this, so a second script must give the same result."
     return Fault(words, Finding(content=content, written=written))
 
 

@@ -32,6 +32,7 @@ _CALCULATION = CALL + 'calculate", "arguments": {"expression": "'
 _CALCULATIONS = 3
 _A_SCRIPT_CAN_DO = ("read_file", "edit_file", "list_files", "search_files", "recall")
 _RECAP = 300
+_RESULTS_COMPARED = 3
 _CODE_TOKENS = 450
 # Frames and rules of a traceback or a test report, which a small model would spend seconds reading.
 _NO_NEWS = re.compile(r"  |Traceback|\[exit code|Not met: `|[-=*.FE]+$|Ran \d+ test|FAILED|File \"")
@@ -160,7 +161,16 @@ class SmallExecuting(PromptedExecuting):
             return Fault("Another file is still to be changed.")
         if told.to_mend and await self._changed_nothing():
             return Fault("The file is the same as before.")
-        return await super().other_fault() or await unconfirmed(self.context, self.conversation.turns, told.computes)
+        in_doubt = told.computes if self._may_be_wrong_unseen() else ()
+        return await super().other_fault() or await unconfirmed(self.context, self.conversation.turns, in_doubt)
+
+    def _may_be_wrong_unseen(self) -> bool:
+        """Checks often test only the form. Tried until they pass, it finds a wrong result that has the right one."""
+        turns = self.conversation.turns
+        if not self.tree.root.work_checks:
+            return True
+        passed = sum(bool(turn.finding and turn.finding.content) for turn in turns)
+        return any(map(_failed_on_content, turns)) and passed < _RESULTS_COMPARED and len(turns) < self.room.steps
 
     async def _changed_nothing(self) -> bool:
         """Shown a file to mend, it often writes it out again, and the checks may have passed all along."""
