@@ -6,7 +6,9 @@ import pytest
 
 import branchwork
 from branchwork.profiles.small.grounding import ungrounded, wrong_sum
+from branchwork.profiles.small.named_files import shares, to_make
 from branchwork.testing import Raw, ScriptedModel, ScriptedServer, call
+from branchwork.workspace.folder import Folder
 from tests.scripts import file, script, split, stage, steps, subtask
 
 
@@ -114,7 +116,9 @@ def test_a_long_list_of_files_is_nested_and_each_is_told_its_own_item(workspace,
     )
 
     assert (result.status, len(result.tasks)) == ("done", 4)
-    assert [seen.last.split("\n")[-2] for seen in requests(model, "execute")] == items
+    assert [seen.last.split("\n")[-2] for seen in requests(model, "execute")] == [
+        item.split(" ", 1)[1] for item in items
+    ]
 
 
 def test_a_subtask_is_not_blamed_for_an_earlier_ones_file(workspace):
@@ -467,6 +471,20 @@ def test_a_split_of_failed_look_ups_is_the_missing_step_and_then_the_whole_again
     assert [task.name for task in result.tasks[0].subtasks] == ["Oil", "Open it."]
 
 
+@pytest.mark.parametrize(
+    ("tries", "kept"),
+    [(["7"], "7"), (["x", "7", "7"], "7"), (["x", "9", "7", "7"], "7"), (["x", "1", "2", "3", "4"], "4")],
+)
+def test_a_result_that_passes_only_after_a_wrong_one_needs_a_second_script(workspace, tries, kept):
+    (workspace / "in.txt").write_text("3\n4\n")
+    replies = iter(tries)
+    with llama_cpp(script(execute=lambda _: f"\nopen('sum.txt', 'w').write({next(replies)!r})")) as server:
+        checks = ["grep -q '[0-9]' sum.txt"]
+        result = branchwork.run("Add up in.txt in sum.txt.", checks=checks, base_url=server.url, workspace=workspace)
+
+    assert (result.status, (workspace / "sum.txt").read_text(), len(server.requests)) == ("done", kept, len(tries))
+
+
 def test_a_figure_from_its_head_is_taken_back_and_a_calculation_is_begun_for_it(workspace):
     def price() -> str:
         """What tea costs."""
@@ -566,3 +584,23 @@ def test_an_input_is_not_taken_for_a_file_to_write(workspace, path, said):
     [task] = branchwork.run(f"Read {said} now. Write the sum to total.txt.", model=model, workspace=workspace).tasks
 
     assert [milestone.file for milestone in task.milestones] == ["total.txt"]
+
+
+@pytest.mark.parametrize(
+    ("goal", "new"),
+    [
+        ("a.csv is raw/a.csv in lower case.", ["a.csv"]),
+        ("Read raw/a.csv. Count the rows of a.csv in n.txt.", ["n.txt"]),
+        ("List in bots.txt who asked for /robots.txt.", ["bots.txt"]),
+    ],
+)
+def test_a_name_is_a_new_file_only_where_it_can_mean_no_other(workspace, tmp_path, goal, new):
+    (workspace / "raw").mkdir()
+    (workspace / "raw" / "a.csv").write_text("A\n")
+    assert to_make(Folder(workspace, tmp_path / "home"), goal) == new
+
+
+@pytest.mark.parametrize("marks", [("1.", "2."), ("-", "-")])
+def test_the_opening_of_a_list_goes_with_each_item(marks):
+    goal = f"Money is in cents.\n{marks[0]} a.txt has the sum.\n{marks[1]} b.txt has the mean."
+    assert shares(goal, ["a.txt", "b.txt"])["b.txt",] == "Money is in cents. b.txt has the mean."
