@@ -478,11 +478,27 @@ def test_a_split_of_failed_look_ups_is_the_missing_step_and_then_the_whole_again
 def test_a_result_that_passes_only_after_a_wrong_one_needs_a_second_script(workspace, tries, kept):
     (workspace / "in.txt").write_text("3\n4\n")
     replies = iter(tries)
-    with llama_cpp(script(execute=lambda _: f"\nopen('sum.txt', 'w').write({next(replies)!r})")) as server:
+    with llama_cpp(
+        script(execute=lambda _: f"\nopen('in.txt'); open('sum.txt', 'w').write({next(replies)!r})")
+    ) as server:
         checks = ["grep -q '[0-9]' sum.txt"]
         result = branchwork.run("Add up in.txt in sum.txt.", checks=checks, base_url=server.url, workspace=workspace)
 
     assert (result.status, (workspace / "sum.txt").read_text(), len(server.requests)) == ("done", kept, len(tries))
+
+
+def test_a_script_that_reads_no_input_confirms_nothing(workspace):
+    (workspace / "terms.txt").write_text("3\n4\n")
+    guess, right = "\n# From terms.txt\nopen('sum.txt', 'w').write('9')", "\nopen('sum.txt', 'w').write('7')"
+
+    def reply(seen):
+        loaded = 'open("terms.txt")' in seen.messages[-1]["content"]
+        return guess if not loaded else right if len(requests(server, "execute")) > 6 else "\n1 / 0"
+
+    with llama_cpp(script(execute=reply)) as server:
+        result = branchwork.run("Add up terms.txt in sum.txt.", base_url=server.url, workspace=workspace)
+
+    assert (result.status, (workspace / "sum.txt").read_text()) == ("done", "7")
 
 
 def test_a_figure_from_its_head_is_taken_back_and_a_calculation_is_begun_for_it(workspace):

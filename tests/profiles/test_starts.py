@@ -48,8 +48,8 @@ def test_a_program_that_takes_arguments_is_to_be_run_and_not_imported(workspace)
 
     names = {}
     with contextlib.chdir(workspace):
-        exec(first.prefill.removeprefix(starts.SCRIPT) + ' "in.txt"])', names)
-    assert names["printed"] == "in.txt\n"
+        exec(first.prefill.removeprefix(starts.SCRIPT) + ' "in.txt"], capture_output=True, text=True)', names)
+    assert names["result"].stdout == "in.txt\n"
 
 
 @pytest.mark.parametrize("head", ["def f(\n    x,\n):", 'def f(x):\n    """Twice x."""'])

@@ -162,6 +162,8 @@ class SmallExecuting(PromptedExecuting):
         if told.to_mend and await self._changed_nothing():
             return Fault("The file is the same as before.")
         in_doubt = told.computes if self._may_be_wrong_unseen() else ()
+        if in_doubt and self._takes_prefill and _guesses(self.conversation.turns[-1], told.inputs):
+            return Fault("The script read no input, so its result is a guess.")
         return await super().other_fault() or await unconfirmed(self.context, self.conversation.turns, in_doubt)
 
     def _may_be_wrong_unseen(self) -> bool:
@@ -214,3 +216,10 @@ def _recap(turns: Sequence[Turn], crashes: bool) -> list[Message]:
 
 def _failed_on_content(turn: Turn) -> bool:
     return turn.finding is not None and any(each.run or each.contains is not None for each in turn.finding.failed)
+
+
+def _guesses(turn: Turn, inputs: Sequence[str]) -> bool:
+    """Shown an input, it may work in its head and write out the answer, and two such guesses can agree."""
+    code = "\n".join(str(value) for call in turn.message.calls for value in call.arguments.values())
+    code = re.sub(r"(?m)^\s*#.*", "", code)
+    return bool(inputs) and not any(Path(name).stem in code for name in inputs)

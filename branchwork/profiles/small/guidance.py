@@ -17,13 +17,15 @@ _SHOWN = 2 * starts.LONGEST_REWRITE
 class GuidedBriefing(WorkBriefing):
     """`tries` are taken in turn, one for each reply.
 
-    `drafts` are the new files that each try must write whole, and `computes` those that are worked out from data.
+    `drafts` are the new files that each try must write whole, and `computes` those that are worked out from
+    `inputs`.
     """
 
     tries: list[Start] = []
     to_mend: int = 0
     drafts: list[str] = []
     computes: list[str] = []
+    inputs: list[str] = []
 
 
 def guided(told: WorkBriefing, tree: Tree, task: Subtask, folder: Folder, made: Collection[str]) -> WorkBriefing:
@@ -61,6 +63,7 @@ def guided(told: WorkBriefing, tree: Tree, task: Subtask, folder: Folder, made: 
         to_mend=len(mended),
         drafts=[] if code or mended else [name for name in others if name in to_make(folder, words)],
         computes=others if from_data and set(others) <= set(new) else [],
+        inputs=inputs,
     )
 
 

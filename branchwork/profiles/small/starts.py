@@ -102,7 +102,7 @@ def _with_inputs(folder: Folder, inputs: Sequence[str], told: str, copied: bool)
     texts = {name: text for name in inputs[:_MOST_INPUTS] if (text := _plain_text(folder, name))}
     data = [name for name in texts if not name.endswith(".py")]
     if program := next((name for name in texts if name not in data and _TAKES_ARGUMENTS.search(texts[name])), None):
-        run = f"printed = subprocess.check_output(text=True, args=[sys.executable, {json.dumps(program)},"
+        run = f"result = subprocess.run([sys.executable, {json.dumps(program)},"
         return f"import subprocess, sys\n\n{told} Run the program.\n{run}"
     lines: list[str] = []
     for name, text in texts.items() if data else ():
