@@ -620,3 +620,11 @@ def test_a_name_is_a_new_file_only_where_it_can_mean_no_other(workspace, tmp_pat
 def test_the_opening_of_a_list_goes_with_each_item(marks):
     goal = f"Money is in cents.\n{marks[0]} a.txt has the sum.\n{marks[1]} b.txt has the mean."
     assert shares(goal, ["a.txt", "b.txt"])["b.txt",] == "Money is in cents. b.txt has the mean."
+
+
+def test_a_goal_of_several_lines_is_shown_once_and_keeps_its_lines(workspace):
+    model = small(plan=split(subtask("All")), execute="Tea.")
+    branchwork.run("Which is cheaper?\n\ntea 3\ncoffee 4", model=model, workspace=workspace)
+
+    asked = requests(model, "execute")[0].text
+    assert (asked.count("coffee 4"), asked.count("tea 3\ncoffee 4")) == (1, 1)

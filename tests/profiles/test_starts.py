@@ -1,6 +1,7 @@
 """The beginnings of scripts are made from users' files and words, and are then run."""
 
 import contextlib
+import warnings
 
 import pytest
 
@@ -64,3 +65,15 @@ def test_the_second_try_at_a_fix_does_not_see_the_last_functions_code(workspace,
 def test_a_long_program_is_not_written_again_whole(workspace):
     (workspace / "a.py").write_text("x = 1\n" * starts.LONGEST_REWRITE)
     assert starts.for_mending(Folder(workspace, default_home()), ["a.py"]) == []
+
+
+@pytest.mark.parametrize(("odd", "named"), [("n/a", ["n/a", ""]), ("```", None)])
+def test_what_is_no_number_in_a_column_of_them_is_given_as_a_variable(workspace, odd, named):
+    (workspace / "in.csv").write_text(f"id,size\na,1\nb,{odd}\nc,\nd,4\ne,5\n")
+
+    first = starts.for_script(Folder(workspace, default_home()), [["in.csv"]], ["out.txt"], ["Add up."])[0]
+
+    names = {}
+    with contextlib.chdir(workspace), warnings.catch_warnings(action="ignore"):
+        exec(first.prefill.removeprefix(starts.SCRIPT), names)
+    assert (names.get("not_numbers"), first.prefill.count("```")) == (named, 1)

@@ -117,12 +117,14 @@ def _loading(name: str, text: str, alone: bool, copied: bool) -> Iterator[str]:
     stem = re.sub(r"\W", "_", PurePath(name).stem, flags=re.ASCII).lower()
     variable = noun if alone else f"{stem}_{noun}" if stem[:1].isalpha() else f"{noun}_{stem}"
     notes: list[str]
+    named: list[str] = []
     try:
         if kind == ".json":
             code, shown, notes = [f"json.load({opened})"], _sample(json.loads(text)), []
         elif kind == ".csv":
             rows = list(csv.DictReader(io.StringIO(text), restval=""))
-            conversions, notes = _numbers(rows, convert=not copied)
+            conversions, mixed = _numbers(rows, convert=not copied)
+            notes, named = _about_mixed(mixed, alone)
             loop = [f"for row in {variable}:", *conversions] if conversions else []
             code, shown = [f"list(csv.DictReader({opened}))", *loop], _sample(rows)
         else:
@@ -133,11 +135,12 @@ def _loading(name: str, text: str, alone: bool, copied: bool) -> Iterator[str]:
     yield f"{variable} = {code[0]}"
     yield from code[1:]
     yield from (f"# {_inert(note, 2 * _SHOWN)}" for note in (f"{variable} == {shown}", *notes))
+    yield from named
 
 
-def _numbers(rows: list[dict[str, Any]], convert: bool) -> tuple[list[str], list[str]]:
-    """Code for the columns that hold only numbers, which are converted in `rows` too, and notes on the mixed ones."""
-    code, notes = [], []
+def _numbers(rows: list[dict[str, Any]], convert: bool) -> tuple[list[str], dict[str, list[str]]]:
+    """Code that converts the columns of numbers, as is done in `rows` too, and the other values of the mixed ones."""
+    code, mixed = [], {}
     for column in [name for name in rows[0] if name and name.isprintable() and "`" not in name][:8] if rows else []:
         odd = [row[column] for row in rows if not _NUMBER.fullmatch(row[column])]
         cell = f"row[{json.dumps(column, ensure_ascii=False)}]"
@@ -147,8 +150,16 @@ def _numbers(rows: list[dict[str, Any]], convert: bool) -> tuple[list[str], list
             for row in rows:
                 row[column] = kind(row[column])
         elif odd and len(odd) < len(rows) / 2:
-            notes.append(f"{cell} is a number as text, or one of {_sample(list(dict.fromkeys(odd)))}")
-    return code, notes
+            mixed[cell] = list(dict.fromkeys(odd))
+    return code, mixed
+
+
+def _about_mixed(mixed: dict[str, list[str]], alone: bool) -> tuple[list[str], list[str]]:
+    """Notes, or code. Of the values in a comment it handles only the first, but a variable it uses whole."""
+    for cell, odd in mixed.items():
+        if alone and len(mixed) == 1 and len(repr(odd)) <= _SHOWN and "`" not in repr(odd):
+            return [], [f"not_numbers = {odd!r}  # Any other {cell} is a number as text."]
+    return [f"{cell} is a number as text, or one of {_sample(odd)}" for cell, odd in mixed.items()], []
 
 
 def _sample(value: object) -> str:

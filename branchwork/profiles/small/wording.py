@@ -32,4 +32,6 @@ def own_share(tree: Tree, task: Subtask) -> str:
     def elsewhere(said: set[str]) -> bool:
         return any(len(said & other) > max(len(said & own), 0.6 * len(said)) for other in others)
 
-    return " ".join(part for part in sentences(tree.root.goal) if not elsewhere(words(part)))
+    lines = [sentences(line) for line in tree.root.goal.split("\n")]
+    kept = [[part for part in line if not elsewhere(words(part))] for line in lines]
+    return tree.root.goal if kept == lines else "\n".join(" ".join(line) for line in kept if line)
