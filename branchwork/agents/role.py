@@ -144,7 +144,7 @@ class Role(Generic[B]):
         """Raises BadCall to send the call back."""
         raise NotImplementedError
 
-    def before_tool(self) -> None:
+    async def before_tool(self) -> None:
         """A tool call is approved and recorded, and is about to run."""
 
     async def on_words(self, turn: Turn) -> Events:

@@ -91,7 +91,7 @@ async def call_tool(role: Role[Any], call: Call) -> Events:
     else:
         summary = one_line(call_text(call), 120)
         context.log.record(ev.CallStarted(task=task, stage=role.stage, name=tool.name, summary=summary))
-        role.before_tool()
+        await role.before_tool()
         result = await run_tool(role, tool, call)
     finished = ev.CallFinished(
         task=task,

@@ -35,11 +35,13 @@ class Finding(Record):
     """Why a reply's work was not taken, where the checks run after each reply.
 
     `content` and `written` are fingerprints of files that pass, but wait for a second try to confirm them.
+    `kept` is their text, where they passed the user's checks and so must outlast the tries that follow.
     """
 
     failed: tuple[Milestone, ...] = ()
     content: str = ""
     written: str = ""
+    kept: dict[str, str] = {}
 
 
 @dataclass(slots=True)

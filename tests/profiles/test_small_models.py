@@ -628,3 +628,44 @@ def test_a_goal_of_several_lines_is_shown_once_and_keeps_its_lines(workspace):
 
     asked = requests(model, "execute")[0].text
     assert (asked.count("coffee 4"), asked.count("tea 3\ncoffee 4")) == (1, 1)
+
+
+def test_a_draft_that_holds_the_users_data_is_never_cleared(workspace):
+    (workspace / "notes.txt").write_text("precious")
+    move, add = "\nimport os; os.rename('notes.txt', 'old.txt'); 1 / 0", "\nopen('old.txt', 'a').write('!')"
+    replies = iter([move, add])
+    model = small(plan=split(subtask("A")), execute=lambda _: f"```python{next(replies)}\n```")
+    result = branchwork.run("Rename notes.txt to old.txt and add !", checks=["true"], model=model, workspace=workspace)
+
+    assert (result.status, (workspace / "old.txt").read_text()) == ("done", "precious!")
+
+
+def test_a_result_that_passed_is_put_back_when_no_later_try_passes(workspace):
+    (workspace / "in.txt").write_text("3\n4\n")
+    replies = (f"\nopen('in.txt'); open('sum.txt', 'w').write({text!r})" for text in "x7abc")
+    with llama_cpp(script(execute=lambda _: next(replies))) as server:
+        given = {"checks": ["grep -qx 7 sum.txt"], "max_steps": 5, "base_url": server.url, "workspace": workspace}
+        result = branchwork.run("Add up in.txt in sum.txt.", **given)
+
+    assert (result.status, result.tasks[0].attempts, (workspace / "sum.txt").read_text()) == ("done", 1, "7")
+
+
+def test_every_file_of_a_long_list_is_one_to_make(workspace, tmp_path):
+    goal = "\n".join(f"Fill part{number}.txt with {'words and ' * 20}no more." for number in range(60))
+    assert len(to_make(Folder(workspace, tmp_path / "home"), goal)) == 60
+
+
+def test_feedback_can_drop_a_file(workspace):
+    responses = iter([branchwork.Response(action="reply", text="Leave out b.txt.")])
+
+    class Reviewer:
+        async def respond(self, question, run):
+            return next(responses, branchwork.Response(action="accept"))
+
+    change = call("SUBTASK_MODIFY", target_subtask_id="1", goal="Write a.txt.", milestones=[file("a.txt")])
+    replies = script(plan=split(subtask("A")), refine=change, execute=f"\n{writing('a.txt', 'A')}")
+    with llama_cpp(replies) as server:
+        given = {"base_url": server.url, "workspace": workspace, "review": True, "human": Reviewer()}
+        result = branchwork.run("Write a.txt and b.txt.", **given)
+
+    assert (result.status, result.tasks[0].goal) == ("done", "Write a.txt.")

@@ -15,6 +15,7 @@ from branchwork.profiles.prompted.executing import Fault
 from branchwork.workspace.folder import Folder
 
 _READ_AT_ONCE = 1 << 20
+_LARGEST_KEPT = 20_000
 
 
 async def unconfirmed(context: Context, turns: Sequence[Turn], files: Sequence[str]) -> Fault | None:
@@ -27,14 +28,33 @@ async def unconfirmed(context: Context, turns: Sequence[Turn], files: Sequence[s
         return None
     try:
         content, written = await asyncio.to_thread(_fingerprints, context.workspace.folder, files)
-    except (ToolError, OSError):
+        kept = {name: _text(context.workspace.folder, name) for name in files if state.tree.root.work_checks}
+    except (ToolError, OSError, ValueError):
         return None
     earlier = [turn.finding for turn in turns if turn.finding]
     # A script that wrote nothing leaves the last result in place, and confirms nothing.
     if all(each.written != written for each in earlier) and any(each.content == content for each in earlier):
         return None
     words = "No check proves this, so a second script must give the same result."
-    return Fault(words, Finding(content=content, written=written))
+    return Fault(words, Finding(content=content, written=written, kept=kept))
+
+
+def put_back(context: Context, turns: Sequence[Turn]) -> bool:
+    """Restore the last result that passed the user's checks, if there was one, since no later try has bettered it."""
+    kept = next((turn.finding.kept for turn in reversed(turns) if turn.finding and turn.finding.kept), {})
+    with suppress(ToolError, OSError):
+        for name, text in kept.items():
+            context.workspace.folder.writable(name).write_bytes(text.encode())
+            context.workspace.touch()
+        return bool(kept)
+    return False
+
+
+def _text(folder: Folder, name: str) -> str:
+    """Raises ValueError for a file that the journal cannot keep."""
+    if (path := folder.resolve(name)).stat().st_size > _LARGEST_KEPT:
+        raise ValueError(name)
+    return path.read_bytes().decode()
 
 
 def _fingerprints(folder: Folder, files: Sequence[str]) -> tuple[str, str]:

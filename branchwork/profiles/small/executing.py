@@ -20,7 +20,7 @@ from branchwork.errors import ToolError
 from branchwork.profiles.choosing import is_small
 from branchwork.profiles.prompted.executing import CALL, SCRIPT, Fault, Outcomes, PromptedExecuting
 from branchwork.profiles.small import wording
-from branchwork.profiles.small.agreement import unconfirmed
+from branchwork.profiles.small.agreement import put_back, unconfirmed
 from branchwork.profiles.small.grounding import ungrounded
 from branchwork.profiles.small.guidance import GuidedBriefing, guided
 from branchwork.profiles.small.linting import fault_in
@@ -98,10 +98,16 @@ class SmallExecuting(PromptedExecuting):
         last = self.conversation.turns[-1]
         return not all(result.ok for result in last.results) or (last.finding is not None and not self.task.files)
 
-    def before_tool(self) -> None:
-        """Each try starts without what the last one wrote, which it would add to or pass off as its own."""
+    async def before_tool(self) -> None:
+        """Each try starts without what the last one wrote, which it would add to or pass off as its own.
+
+        Once a try may have altered another file, a draft can hold the only copy of the user's data, and it stays.
+        """
         folder, turns = self.context.workspace.folder, self.conversation.turns
-        for name in self.briefing.drafts if len(turns) > 1 and not turns[-1].results else ():
+        if not self.briefing.drafts or len(turns) < 2 or turns[-1].results:
+            return
+        changes = await self.context.workspace.changes_since(self.state.snapshots_before.get(self.task.id))
+        for name in self.briefing.drafts if changes and not (changes.changed or changes.deleted) else ():
             with suppress(ToolError, OSError):
                 folder.writable(name)
                 (folder.root / name).unlink()
@@ -137,8 +143,21 @@ class SmallExecuting(PromptedExecuting):
             return [ev.Submitted(task=self.task.id, result="\n".join(result.text for result in results))]
         return super().interject(fault, finding, warn_at, fail_at)
 
+    async def look_at_work(self) -> Events:
+        """The last try is handed in unchecked, so one that is known to pass is better."""
+        last = len(self.conversation.turns) >= self.room.steps or self.conversation.repeats(3) >= 3
+        return (self._earlier_result() if last else []) or await super().look_at_work()
+
+    def _earlier_result(self) -> Events:
+        result = "\n".join(f"{name} is written." for name in self.briefing.computes)
+        return (
+            [ev.Submitted(task=self.task.id, result=result)] if put_back(self.context, self.conversation.turns) else []
+        )
+
     def fail(self, evidence: str) -> Events:
         """A second attempt at a goal's look-ups would only repeat the first, so the goal is split instead."""
+        if submitted := self._earlier_result():
+            return submitted
         whole = self.task.depth == 1 and self.task.goal == self.tree.root.goal and not self.task.rival
         can_split = self.limits.max_depth > 1 and self.limits.max_repairs and self.limits.max_refinements
         looks_up = self._takes_prefill and self.context.looks_up(self.tools)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from itertools import chain
 from pathlib import PurePath
 
 from branchwork.errors import ToolError
@@ -20,16 +21,16 @@ _SURELY_A_FILE = (".txt", ".md", ".csv", ".tsv", ".json", ".jsonl", ".log", ".py
 def to_make(folder: Folder, text: str, made: Collection[str] = ()) -> list[str]:
     """The files that it names and that were not there to begin with. `made` are those that the run has created."""
     text = _FROM_THE_ROOT.sub("", text)  # Such as /robots.txt, which is no file of the workspace.
-    named = [name for name in file_names([text])[:30] if name.endswith(_SURELY_A_FILE) and _may_write(folder, name)]
+    said = [file_names([sentence]) for sentence in sentences(text)]
+    named = [name for name in dict.fromkeys(chain(*said)) if name.endswith(_SURELY_A_FILE) and _may_write(folder, name)]
     if not (new := [name for name in named if name.isascii() and not folder.resolve(name).exists()]):
         return [name for name in named if name in made]
     # A goal may leave out an input's folder, and in Chinese the end of an input's name can pass for a name.
     there = [*folder.files(_SEARCHED), *(name for name in named if folder.resolve(name).exists())]
-    together = [set(file_names([sentence])) for sentence in sentences(text)]
 
     def stands_for(name: str, path: str) -> bool:
         """One sentence with both raw/a.csv and a.csv means two files."""
-        return _ends_in(path, name) and not (path.endswith(f"/{name}") and any({name, path} <= s for s in together))
+        return _ends_in(path, name) and not (path.endswith(f"/{name}") and any({name, path} <= {*s} for s in said))
 
     new = [name for name in new if not any(stands_for(name, path) for path in there)]
     return [name for name in named if name in new or name in made]

@@ -149,12 +149,15 @@ class SmallRefining(_SmallPlanner[RefineBriefing], Refining):
         """It garbles goals. If one loses a file and gains none that the person named, their words are added."""
         edit, said = super().read_edit(call), self.briefing.request
         if isinstance(edit, Split) and self._lacks_a_step:
-            again = SubtaskSpec(name=self.task.name, goal=self.task.goal, milestones=tuple(self.task.written))
+            same = {field: getattr(self.task, field) for field in ("name", "goal", "ability", "criticism")}
+            again = SubtaskSpec(**same, milestones=self.task.written)
             return edit.model_copy(update={"subtasks": (*edit.subtasks[:1], again)})
         if not (self.reason == "person" and isinstance(edit, Modify) and edit.goal and edit.target in self.tree.tasks):
             return edit
         old, named = self.tree[edit.target].goal, set(file_names([edit.goal]))
-        if named >= set(file_names([old])) or named & set(file_names([said])):
+        lost, meant = set(file_names([old])) - named, set(file_names([said]))
+        dropped = edit.milestones is not None and lost <= meant - {each.file for each in edit.milestones}
+        if not lost or dropped or named & meant:
             return edit
         return Modify(target=edit.target, goal=f"{old}\n{said}")
 
