@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test lint test-browser test-cluster test-agents test-live bench bench-goals bench-verify bench-tree
+.PHONY: demo test lint test-browser test-cluster test-agents test-install test-live bench bench-goals bench-verify bench-backlog
 
 # A small goal on a real model, in a scratch folder. ARGS passes more flags: make demo ARGS="--seed 2"
 demo: $(VENV)/.local
@@ -30,9 +30,17 @@ test-browser: $(VENV)/.dev
 test-cluster: $(VENV)/.dev
 	$(BIN)/pytest --quiet -m cluster
 
-# Real ACP agents on a scripted endpoint: deepagents-acp, which it installs, and opencode if that is on PATH.
-test-agents: $(VENV)/.dev .venv-agents/.made
-	$(BIN)/pytest --quiet -m agents
+# Installs Claude Code, Codex, Gemini CLI, opencode and deepagents, and drives each on a scripted endpoint.
+# Needs micromamba, for Node, and bubblewrap. ARGS picks some: make test-agents ARGS="-k codex"
+test-agents: $(VENV)/.dev .venv-agents/.made .venv-node/agents/.made
+	$(BIN)/pytest --quiet -m agents tests/acp_agents $(ARGS)
+
+# The wheel, installed outside the checkout as the README says, so with the newest dependencies and not the pinned ones.
+test-install: $(VENV)/.dev
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && $(PYTHON) -m venv "$$scratch/venv" && \
+	"$$scratch/venv/bin/pip" wheel --quiet --disable-pip-version-check --no-deps --wheel-dir "$$scratch" . && \
+	"$$scratch/venv/bin/pip" install --quiet --disable-pip-version-check "$$(echo "$$scratch"/*.whl)[acp,local,web]" && \
+	FRESH_VENV="$$scratch/venv" $(BIN)/pytest --quiet -m install tests/install
 
 # Downloads the embedded model on first use.
 test-live: $(VENV)/.dev
@@ -46,17 +54,13 @@ bench: $(VENV)/.local
 bench-goals: $(VENV)/.local
 	$(BIN)/python -m benchmarks.goals $(ARGS)
 
-# Faults that the evaluator catches in finished work, on a real model. ARGS=--report prints the table.
+# Faults that `review` finds in real commits, on a real model. ARGS=--report prints the table.
 bench-verify: $(VENV)/.local
 	$(BIN)/python -m benchmarks.verify $(ARGS)
 
-# TextCraft and long goals, with and without splitting, on a real model. ARGS=--report prints the tables.
-bench-tree: $(VENV)/.local $(VENV)/.tree
-	$(BIN)/python -m benchmarks.tree $(ARGS)
-
-$(VENV)/.tree: benchmarks/tree/requirements.txt | $(VENV)/.made
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --requirement $<
-	@touch $@
+# A scripted night: 60 items through an outage, a kill and repairs. It takes over ten minutes.
+bench-backlog: $(VENV)/.made
+	$(BIN)/python benchmarks/backlog.py $(ARGS)
 
 $(VENV)/.local: pyproject.toml constraints.txt | $(VENV)/.made
 	$(INSTALL) ".[local]"
@@ -70,6 +74,14 @@ $(VENV)/.dev: pyproject.toml constraints.txt | $(VENV)/.made
 	$(PYTHON) -m venv .venv-agents
 	.venv-agents/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@
+
+.venv-node/agents/.made: tests/acp_agents/npm/package.json tests/acp_agents/npm/package-lock.json | .venv-node/bin/node
+	mkdir -p $(@D) && cp $^ $(@D)
+	cd $(@D) && PATH="$(abspath .venv-node/bin):$$PATH" npm ci --silent --no-audit --no-fund --no-update-notifier
+	@touch $@
+
+.venv-node/bin/node:
+	micromamba create --quiet --yes --prefix "$(abspath .venv-node)" --channel conda-forge nodejs=22
 
 $(VENV)/.made:
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "Branchwork needs Python 3.11 or later: try make PYTHON=python3.12")'

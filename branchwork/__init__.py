@@ -9,16 +9,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from branchwork.agents.ability import Ability
     from branchwork.agents.base import BaseAgent
+    from branchwork.agents.external.work_context import Task, WorkContext
     from branchwork.agents.plan_generate import PlanGenerateAgent
     from branchwork.agents.plan_refine import PlanRefineAgent
-    from branchwork.agents.work_context import Task, WorkContext
-    from branchwork.api import aresume, arun, resume, run, stream
+    from branchwork.api import aresume, areview, arun, resume, review, run, stream
+    from branchwork.checks.added_kinds import check
     from branchwork.checks.functions import CheckContext
-    from branchwork.data_structure.events import Event
-    from branchwork.data_structure.messages import Message, Usage
+    from branchwork.data_structure.messages import Function, Message, Usage
     from branchwork.data_structure.plan import Milestone, Plan, Subtask
     from branchwork.data_structure.questions import Question, Response
     from branchwork.data_structure.result import Result
+    from branchwork.data_structure.run.events import Event
     from branchwork.errors import BranchworkError, ToolError, UsageError
     from branchwork.tools.typed import tool
     from branchwork.workflow.options import Human
@@ -29,6 +30,7 @@ __all__ = [
     "BranchworkError",
     "CheckContext",
     "Event",
+    "Function",
     "Human",
     "Message",
     "Milestone",
@@ -45,8 +47,11 @@ __all__ = [
     "UsageError",
     "WorkContext",
     "aresume",
+    "areview",
     "arun",
+    "check",
     "resume",
+    "review",
     "run",
     "stream",
     "tool",
@@ -57,11 +62,12 @@ _MODULES = {
     "agents.base": ("BaseAgent",),
     "agents.plan_generate": ("PlanGenerateAgent",),
     "agents.plan_refine": ("PlanRefineAgent",),
-    "agents.work_context": ("Task", "WorkContext"),
-    "api": ("aresume", "arun", "resume", "run", "stream"),
+    "agents.external.work_context": ("Task", "WorkContext"),
+    "api": ("aresume", "areview", "arun", "resume", "review", "run", "stream"),
+    "checks.added_kinds": ("check",),
     "checks.functions": ("CheckContext",),
-    "data_structure.events": ("Event",),
-    "data_structure.messages": ("Message", "Usage"),
+    "data_structure.run.events": ("Event",),
+    "data_structure.messages": ("Function", "Message", "Usage"),
     "data_structure.plan": ("Milestone", "Plan", "Subtask"),
     "data_structure.questions": ("Question", "Response"),
     "data_structure.result": ("Result",),

@@ -14,22 +14,22 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from pydantic import PydanticUserError, TypeAdapter
 
-from branchwork import launch
+from branchwork import detaching, launch
 from branchwork.agents.base import BaseAgent
 from branchwork.checks.functions import CheckContext, Functions, by_name
 from branchwork.config.settings import Api, Effort
 from branchwork.config.sources import journal_of, load_settings
 from branchwork.config.text_file import read_goal
-from branchwork.data_structure.events import Event
 from branchwork.data_structure.plan import Plan
 from branchwork.data_structure.result import Result
+from branchwork.data_structure.run.events import Event
 from branchwork.errors import UsageError
 from branchwork.journal.moving import follow_move
 from branchwork.journal.records import Records
 from branchwork.models.base import Model
 from branchwork.streaming import Stream
 from branchwork.tools.base import Tool
-from branchwork.workflow import runner
+from branchwork.workflow import change_review, runner
 from branchwork.workflow.options import Human, Options
 
 StrPath = str | PathLike[str]
@@ -43,12 +43,14 @@ class Keywords(TypedDict, total=False):
 
     tools: Sequence[Tool | Callable[..., Any]]
     agents: Sequence[type[BaseAgent] | BaseAgent]
+    check_kinds: Sequence[Callable[..., Any]]
     human: Human
     answer_type: Any
     on_event: Callable[[Event], object]
     trust: bool
     goal_file: StrPath
     after: str
+    branch: str
     attach: Sequence[StrPath]
 
     workspace: StrPath
@@ -91,6 +93,7 @@ class Keywords(TypedDict, total=False):
     best_of: int
     replan: Literal["failure", "always"]
     verify: bool
+    rounds: int
     review: bool
     sandbox: Literal["auto", "none", "bubblewrap", "landlock", "seatbelt"]
     allow_net: bool
@@ -99,12 +102,15 @@ class Keywords(TypedDict, total=False):
     allow_read: Sequence[StrPath]
     command_timeout: float
     check_timeout: float
+    check_each: Checks
     holdout: Sequence[str]
     protect: Sequence[str]
     protect_existing: Sequence[str]
     snapshots: bool
     ask: bool
     approve: bool
+    detach: bool
+    notify: str
     web: bool
     allow_hosts: Sequence[str]
     wikipedia_url: str
@@ -113,6 +119,7 @@ class Keywords(TypedDict, total=False):
     mcp: Sequence[StrPath]
     mcp_servers: dict[str, dict[str, Any]]
     agent: str
+    agent_folders: Sequence[StrPath]
     plugins: Sequence[StrPath]
     prompts: StrPath
     functions: StrPath
@@ -126,7 +133,7 @@ async def arun(
     """Work on a goal, a `Plan` or a plan file, until it is done, has failed or must pause.
 
     `checks` are shell commands that must exit 0 at the end, or functions that must return True or nothing.
-    A failed or paused run is a result, not an exception.
+    An unverified, failed or paused run is a result, not an exception.
     """
     return await _heard(partial(_start, goal, plan, checks), keywords)
 
@@ -155,6 +162,33 @@ def resume(
     return _block_on(aresume(run_id, plan=plan, checks=checks, **keywords))
 
 
+async def areview(
+    goal: str | None = None,
+    *,
+    base: str | None = None,
+    fix: bool = False,
+    checks: Checks = (),
+    **keywords: Unpack[Keywords],
+) -> Result:
+    """Test the change since the git ref `base` or, with none, the uncommitted work. Its faults are in `findings`.
+
+    With no goal, the commit messages say what it is for. No file is changed, unless `fix` has the faults mended.
+    """
+    return await _heard(partial(_review, goal, base, fix, checks), keywords)
+
+
+def review(
+    goal: str | None = None,
+    *,
+    base: str | None = None,
+    fix: bool = False,
+    checks: Checks = (),
+    **keywords: Unpack[Keywords],
+) -> Result:
+    """`areview` for code that is not async."""
+    return _block_on(areview(goal, base=base, fix=fix, checks=checks, **keywords))
+
+
 def stream(
     goal: str | None = None, *, plan: Plan | StrPath | None = None, checks: Checks = (), **keywords: Unpack[Keywords]
 ) -> Stream:
@@ -162,35 +196,63 @@ def stream(
     return _stream(partial(_start, goal, plan, checks), keywords)
 
 
+def _goal(goal: str | None, keywords: Keywords) -> str | None:
+    if (goal_file := keywords.pop("goal_file", None)) is None:
+        return goal
+    if goal is not None:
+        raise UsageError("give either a goal or goal_file=, not both")
+    return read_goal(str(goal_file))
+
+
+async def _review(goal: str | None, base: str | None, fix: bool, checks: Checks, keywords: Keywords) -> Result:
+    if keywords.get("branch") is not None:
+        raise UsageError("a review is of the files that are checked out, so it takes no branch=; see base=")
+    goal = _goal(goal, keywords)
+    flags, options, trust = _sort(keywords)
+    wanted, functions = _wanted(goal or "Its goal is still to be read.", None, checks, flags)
+    loaded = load_settings(flags, trust=trust)
+    goal, change = await asyncio.to_thread(change_review.goal_and_change, goal, base, fix, loaded.settings)
+    wanted = wanted.model_copy(update={"goal": runner.plan_for(goal).goal})
+    return await _launcher(flags).start(wanted, loaded, replace(options, checks=functions, under_review=change))
+
+
 async def _start(goal: str | None, plan: Plan | StrPath | None, checks: Checks, keywords: Keywords) -> Result:
-    if (goal_file := keywords.pop("goal_file", None)) is not None:
-        if goal is not None:
-            raise UsageError("give either a goal or goal_file=, not both")
-        goal = read_goal(str(goal_file))
+    goal = _goal(goal, keywords)
     if (goal is None) == (plan is None):
         raise UsageError("give either a goal or plan=, a Plan or the path of a plan file")
     flags, options, trust = _sort(keywords)
-    wanted, functions = _wanted(goal, plan, checks)
-    return await launch.start(wanted, load_settings(flags, trust=trust), replace(options, checks=functions))
+    wanted, functions = _wanted(goal, plan, checks, flags)
+    return await _launcher(flags).start(wanted, load_settings(flags, trust=trust), replace(options, checks=functions))
 
 
 async def _resume(run_id: str | None, plan: Plan | None, checks: Checks, keywords: Keywords) -> Result:
-    if fixed := keywords.keys() & {"goal_file", "after", "attach"}:
+    if fixed := keywords.keys() & {"goal_file", "after", "attach", "branch"}:
         raise UsageError(f"{min(fixed)}= is for a new run; resume goes on with what the run was given")
     flags, options, trust = _sort(keywords)
-    wanted, functions = _wanted("The run's own goal.", plan, checks)
+    wanted, functions = _wanted("The run's own goal.", plan, checks, flags)
     added = tuple(wanted.milestones[len(wanted.milestones) - len(_several(checks)) :])
     if run_id and flags.get("workspace"):
         with Records(*journal_of(flags)) as records:
             follow_move(records, records.find(run_id), Path(flags["workspace"]).expanduser())
-    return await launch.resume(run_id or None, flags, replace(options, checks=functions, checks_again=added), trust)
+    options = replace(options, checks=functions, checks_again=added)
+    return await _launcher(flags).resume(run_id or None, flags, options, trust)
 
 
-def _wanted(goal: str | None, plan: Plan | StrPath | None, checks: Checks) -> tuple[Plan, Functions]:
-    checks = _several(checks)
+def _launcher(flags: dict[str, Any]) -> launch.Launcher:
+    """Only the keyword counts: a setting in a file must not take its result away from a program."""
+    return detaching if flags.get("detach") else launch
+
+
+def _wanted(
+    goal: str | None, plan: Plan | StrPath | None, checks: Checks, flags: dict[str, Any]
+) -> tuple[Plan, Functions]:
+    """The functions in `check_each` move from the flags to the plan, since a setting holds only commands."""
+    checks, for_each = _several(checks), _several(flags.get("check_each"))
+    if for_each:
+        flags["check_each"] = [check for check in for_each if not callable(check)]
     if not isinstance(goal or "", str):
         raise UsageError("the goal must be a string; a plan goes in plan=")
-    if not all(isinstance(check, str) or callable(check) for check in checks):
+    if not all(isinstance(check, str) or callable(check) for check in (*checks, *for_each)):
         raise UsageError("checks must be strings, which are shell commands, or functions")
     if isinstance(plan, str | PathLike):
         from branchwork.config.plan_file import read_plan
@@ -198,7 +260,7 @@ def _wanted(goal: str | None, plan: Plan | StrPath | None, checks: Checks) -> tu
         plan = read_plan(Path(plan))
     elif not isinstance(plan, Plan | None):
         raise UsageError(f"plan is a branchwork.Plan or the path of a plan file, not a {type(plan).__name__}")
-    return by_name(runner.plan_for(plan or goal or "", checks))
+    return by_name(runner.plan_for(plan or goal or "", checks, list(filter(callable, for_each))))
 
 
 async def _heard(work: Callable[[Keywords], Awaitable[Result]], keywords: Keywords) -> Result:
@@ -237,15 +299,19 @@ def _sort(keywords: Keywords) -> tuple[dict[str, Any], Options, bool]:
     after, attach = flags.pop("after", None), _several(flags.pop("attach", None))
     if not isinstance(after, str | None) or not all(isinstance(each, str | PathLike) for each in attach):
         raise UsageError('after= takes a run\'s id or "last", and attach= the paths of files')
+    if not isinstance(branch := flags.pop("branch", None), str | None):
+        raise UsageError("branch= takes the name of a branch")
     options = Options(
         model=flags.pop("model") if hasattr(flags.get("model"), "complete") else None,
         tools=_several(flags.pop("tools", None)),
         agents=_several(flags.pop("agents", None)),
+        check_kinds=_several(flags.pop("check_kinds", None)),
         human=flags.pop("human", None),
         answer_type=flags.pop("answer_type", None),
         on_event=lambda event, _: listener(event),
         notify=_log.warning,
         after=after,
+        branch=branch,
         attach=tuple(map(Path, attach)),
     )
     if options.human is not None and not inspect.iscoroutinefunction(getattr(options.human, "respond", None)):

@@ -2,22 +2,39 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from branchwork.config.sources import Loaded, journal_of
 from branchwork.data_structure.plan import Plan
 from branchwork.data_structure.result import Result
 from branchwork.journal.records import Records
-from branchwork.workflow import runner
+from branchwork.workflow import branching, runner
 from branchwork.workflow.options import Options
 
 
-async def start(plan: Plan, loaded: Loaded, options: Options, run_id: str | None = None) -> Result:
-    if not loaded.settings.temporal:
-        return await runner.start(plan, loaded, options, run_id)
-    from branchwork.cluster import client
+class Launcher(Protocol):
+    """This module, or `detaching`."""
 
-    return await client.start(plan, loaded, options, run_id or runner.new_run_id())
+    async def start(self, plan: Plan, loaded: Loaded, options: Options, run_id: str | None = None) -> Result: ...
+
+    async def resume(
+        self,
+        run: str | None,
+        flags: Mapping[str, Any],
+        options: Options,
+        trust: bool = False,
+        retry: runner.Retry | None = None,
+    ) -> Result: ...
+
+
+async def start(plan: Plan, loaded: Loaded, options: Options, run_id: str | None = None) -> Result:
+    run_id = run_id or runner.new_run_id()
+    async with branching.new_branch(loaded, options, run_id) as (loaded, options):
+        if not loaded.settings.temporal:
+            return await runner.start(plan, loaded, options, run_id)
+        from branchwork.cluster import client
+
+        return await client.start(plan, loaded, options, run_id)
 
 
 async def resume(

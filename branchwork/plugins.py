@@ -1,4 +1,4 @@
-"""Loading agents and tools from entry points, from --plugin and --agent, and from a call's arguments, in that order."""
+"""Loading agents, tools and kinds of check: from entry points, then --plugin and --agent, then a call's arguments."""
 
 import hashlib
 import importlib
@@ -11,18 +11,21 @@ from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
+from typing import NamedTuple
 
 from branchwork.agents.ability import Ability
-from branchwork.agents.acp_agent import acp_agent
 from branchwork.agents.base import BaseAgent
 from branchwork.agents.dispatcher import Dispatcher
-from branchwork.agents.from_yaml import read_agent
-from branchwork.config.masking import has_mask
+from branchwork.agents.external.acp_agent import acp_agent
+from branchwork.agents.external.yaml_agent import read_agent
+from branchwork.checks.added_kinds import CheckKind, Kinds, check
+from branchwork.config.masking import has_mask, masked_command
+from branchwork.config.providers import working_agent
+from branchwork.config.secrets import HIDDEN
 from branchwork.config.settings import Settings
 from branchwork.data_structure.text import one_line
 from branchwork.errors import UsageError
 from branchwork.functions.arguments import ARGUMENTS
-from branchwork.journal.scrubbing import HIDDEN
 from branchwork.tools.base import Tool
 from branchwork.tools.typed import tool
 
@@ -34,17 +37,26 @@ RESERVED_NAMES = frozenset({*ARGUMENTS, "recall", "find_tools", "ask_human"})
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
+class Plugins(NamedTuple):
+    dispatcher: Dispatcher
+    tools: list[Tool]
+    kinds: Kinds
+
+
 def load_plugins(
     settings: Settings,
     notify: Callable[[str], None],
     agents: Sequence[type[BaseAgent] | BaseAgent] = (),
     functions: Sequence[Tool | Callable[..., object]] = (),
-) -> tuple[Dispatcher, list[Tool]]:
+    checks: Sequence[Callable[..., object]] = (),
+) -> Plugins:
     """An installed plugin that is broken is named and left out. One that was asked for is an error."""
-    dispatcher, tools = Dispatcher(settings.prompts), list[Tool]()
+    dispatcher, tools, kinds = Dispatcher(settings.prompts), list[Tool](), list[tuple[str, CheckKind]]()
 
     def add(item: object, source: str) -> None:
-        if not isinstance(item, Tool):
+        if isinstance(item, CheckKind):
+            kinds.append((source, item))
+        elif not isinstance(item, Tool):
             dispatcher.register(item, source)  # type: ignore[arg-type]  # register checks it
         elif item.name in RESERVED_NAMES or not _TOOL_NAME.fullmatch(item.name):
             raise UsageError(
@@ -61,17 +73,20 @@ def load_plugins(
         except UsageError as error:
             dispatcher.withdraw(source)
             tools[:] = [each for each in tools if each.source != source]
+            kinds[:] = [each for each in kinds if each[0] != source]
             notify(f"{error} (it is left out)")
     for name in settings.plugins:
         for item in _contents(partial(_load, name), f"plugin {name}"):
             add(item, name)
-    if settings.agent:
-        if has_mask(settings.agent) or HIDDEN in settings.agent:
+    if any(masked_command(command) != command for command in settings.agent_commands if command != settings.agent):
+        raise UsageError("a model's name is stored with the run, so put the key in `agent:...` into the environment")
+    if command := working_agent(settings):
+        if has_mask(command) or HIDDEN in command:
             raise UsageError("the agent's command seemed to hold a secret, so it was not stored; give --agent again")
-        add(acp_agent(settings.agent, Ability.TASK_EXECUTION), "--agent")
-    for item in (*agents, *(each if isinstance(each, Tool) else tool(each) for each in functions)):
+        add(acp_agent(command, Ability.TASK_EXECUTION), "--agent")
+    for item in (*agents, *(each if isinstance(each, Tool) else tool(each) for each in functions), *map(check, checks)):
         add(item, "argument")
-    return dispatcher, tools
+    return Plugins(dispatcher, tools, {kind.name: kind for _, kind in kinds})
 
 
 def _load(name: str) -> object:
@@ -111,7 +126,7 @@ def _contents(load: Callable[[], object], source: str) -> list[object]:
         raise UsageError(f"{source} cannot be loaded: {_cause(error)}") from error
     found = list(_defined_in(loaded)) if isinstance(loaded, ModuleType) else [loaded]
     if not found:
-        raise UsageError(f"{source} holds no agent (a BaseAgent with abilities) and no @branchwork.tool")
+        raise UsageError(f"{source} holds no agent (a BaseAgent with abilities), @branchwork.tool or @branchwork.check")
     return found
 
 
@@ -119,7 +134,8 @@ def _defined_in(module: ModuleType) -> Iterator[object]:
     for name, item in vars(module).items():
         is_agent = issubclass(item if isinstance(item, type) else type(item), BaseAgent) and item.abilities
         # A built-in that was imported to be subclassed must not register itself again.
-        if name[0] != "_" and (isinstance(item, Tool) or (is_agent and not item.__module__.startswith("branchwork."))):
+        is_own_agent = is_agent and not item.__module__.startswith("branchwork.")
+        if name[0] != "_" and (isinstance(item, Tool | CheckKind) or is_own_agent):
             yield item
 
 

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from typing import Any
 
-from branchwork.data_structure.events import Event
 from branchwork.data_structure.result import Result
+from branchwork.data_structure.run.events import Event
 from branchwork.errors import UsageError
 
 Work = Callable[[Callable[[Event], None]], Coroutine[Any, Any, Result]]

@@ -30,23 +30,23 @@ def verdicts(seen, met=True):
     return call("MILESTONE_VERDICT", verdicts=[{"met": met, "evidence": "as the script says"}] * count)
 
 
+STAGES = {
+    "plan_generation": "plan",
+    "plan_refinement": "refine",
+    "reflection": "reflect",
+    "summarization": "answer",
+    "prompt_tuning": "tune",
+}
+
+
 def stage(seen):
-    if "REFINE_SUBMIT" in seen.functions:
-        return "refine"
-    if "SUBTASK_SPLIT" in seen.functions:
-        return "plan"
     if "ATTEMPT_CHOICE" in seen.functions:
         return "choose"
-    if "MILESTONE_VERDICT" in seen.functions:
-        return "judge"
-    if "Your subtask (" in seen.text or seen.text.startswith(("You write short", "You are a careful")):
-        return "execute"
-    return "reflect" if seen.last.endswith("What is the lesson?") else "answer"
+    return "judge" if "MILESTONE_VERDICT" in seen.functions else STAGES.get(seen.ability, "execute")
 
 
 def task_name(seen):
-    """The name of the subtask that an executor's request is about."""
-    return re.search(r"Your subtask \([\d.]+ (.*?)\): ", seen.text)[1]
+    return seen.task_name
 
 
 def turn(seen):

@@ -187,7 +187,8 @@ def test_a_wrong_argument_is_named_before_any_model_call(given, wrong, message):
 
 
 def test_the_keywords_are_the_settings_and_what_only_a_program_can_bring():
-    own = {"tools", "agents", "human", "answer_type", "on_event", "trust", "goal_file", "after", "attach"}
+    own = {"tools", "agents", "human", "answer_type", "on_event", "trust", "goal_file", "after", "branch", "attach"}
+    own |= {"check_kinds"}
     assert set(Keywords.__annotations__) == set(Settings.model_fields) | own
 
 
@@ -202,4 +203,4 @@ def test_importing_loads_nothing_heavy():
         set(line.split()) for line in subprocess.check_output([sys.executable, "-c", program], text=True).splitlines()
     )
     assert not bare & {"pydantic", "jinja2", "yaml", "asyncio", "branchwork.api"}
-    assert not ready & {"openai", "numpy", "mcp", "fastapi", "rich", "typer", "dulwich", "trafilatura"}
+    assert not ready & {"openai", "numpy", "mcp", "fastapi", "rich", "typer", "trafilatura"}

@@ -1,1 +1,1 @@
-"""A client of the Agent Client Protocol. Only `connection` and `listener` need the extra `acp`."""
+"""A client of the Agent Client Protocol. Only `turn`, and what it imports, needs the extra `acp`."""

@@ -1,31 +1,52 @@
-"""The base of every agent."""
+"""The base of every agent: the conversation loop, and the methods that an agent fills in."""
 
+import time
 from collections.abc import Collection, Mapping, Sequence
 from contextvars import ContextVar
-from typing import Any, ClassVar, Literal
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
 
-from branchwork.agents.asking import ask
-from branchwork.agents.role import BadCall, Events, Role
-from branchwork.agents.tool_calls import call_tool, offered_tools
-from branchwork.data_structure.messages import Function, Message, Usage
-from branchwork.errors import UsageError
-from branchwork.models.base import Model, Request
-from branchwork.prompts.templates import render
+from branchwork.agents.briefing.sections import Briefing
+from branchwork.agents.context import AgentContext, Events
+from branchwork.agents.conversation import request
+from branchwork.agents.conversation.condensing import condense_notes
+from branchwork.agents.conversation.function_calls import PROBLEMS, feedback, refusal, run_handler
+from branchwork.agents.conversation.metering import Metered
+from branchwork.agents.conversation.request import RequestSpec
+from branchwork.agents.conversation.tool_calls import call_tool, tools_to_offer
+from branchwork.data_structure.conversation import Stage, Turn
+from branchwork.data_structure.messages import Call, Function, Message, Reply, Usage
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.subtask import Subtask
+from branchwork.errors import Refused, ToolError, UsageError
+from branchwork.functions.schema import split_off_arguments, with_arguments, without
+from branchwork.models.base import ModeChanged, Model, Request
+from branchwork.prompts.templates import ROLES, placeholders_in, render
+from branchwork.tools.base import Tool
 
 Placeholders = Mapping[str, Mapping[str, Any]]
 """Values for the templates, keyed by role: "system" and "user"."""
 
-WORKING_WITH: ContextVar[Model] = ContextVar("WORKING_WITH")
-"""The model of the `work` call under way. A registered instance may be at work on several subtasks at once."""
 
-_ROLES: tuple[Literal["system", "user"], ...] = ("system", "user")
+@dataclass(frozen=True)
+class Prompting:
+    """The ability, the templates by role, and the model that an agent's `parse` and `generate` use."""
+
+    ability: str
+    templates: Mapping[str, str]
+    model: Model
+
+
+PROMPTING: ContextVar[Prompting] = ContextVar("PROMPTING")
+"""Set for each step. It is no attribute, since one registered instance may be at work on several subtasks at once."""
 
 
 class BaseAgent:
-    """An agent fills its prompts and calls a model. It holds no run state: the dispatcher makes one for each step.
+    """An agent holds one kind of conversation with a model, a step at a time, and keeps no state between steps.
 
-    A new agent needs only `abilities`, and a `prompt` or a method `work(self, task, context)`, sync or async, which
-    does a subtask with any code and returns its result. An instance may be registered in place of the class.
+    A new agent needs only `abilities`, and a `prompt` or a method `work(self, task, context)`. The dispatcher puts it
+    on top of the built-in agent for its ability, so whatever it does not override is done as that one does it.
     """
 
     abilities: ClassVar[Collection[str]] = ()
@@ -34,37 +55,127 @@ class BaseAgent:
     prompt: ClassVar[str] = ""
     """A template that goes in front of the ability's own system template."""
     tools: ClassVar[Collection[str] | None] = None
-    """The names of the tools that it may use. With None it has its role's: all of them, if it does subtasks."""
+    """The names of the tools that it may use. With None it has `default_tools`."""
     model: ClassVar[str | None] = None
     """Its own model, unless the settings name one for the ability."""
+    functions: ClassVar[Sequence[str | Path | Function]] = ()
+    """Schemas, beside those of its base classes. A call of NAME goes to its method `on_name(context, **arguments)`."""
 
-    # An instance's own `__init__` need not call ours, and may well keep a `_client` of its own.
-    ability = ""
-    __model: Model | None = None
+    stage: ClassVar[Stage]
+    briefing_type: ClassVar[type[Briefing]]
+    default_tools: ClassVar[Collection[str] | None] = ()
+    """Built-in tools, or None for all that are loaded."""
+    template_name: ClassVar[str]
+    """NAME, of the templates NAME.system.j2 and NAME.user.j2."""
 
-    def __init__(
-        self, ability: str = "", templates: Mapping[str, str] | None = None, client: Model | None = None
-    ) -> None:
-        self.ability = ability
-        self.templates = templates or {}
-        self.__model = client
-
-    async def take_step(self, role: Role[Any]) -> Events:
-        """One step of the conversation loop, which is the same for every agent: at most one model or tool call."""
-        if not role.begun:
-            return await role.begin()
-        if call := role.conversation.call:
+    async def take_step(self, context: AgentContext) -> Events:
+        """At most one model call or tool call. The events say what came of it, and the workflow records them."""
+        if not context.begun:
+            return await condense_notes(context) or await self.begin(context)
+        if call := context.conversation.call:
             try:
-                return await (role.on_call(call) if call.name in role.functions else call_tool(role, call))
-            except BadCall as error:
-                return role.refusal(call, error)
-        if turn := role.conversation.unanswered:
-            return await role.on_words(turn)
-        return await role.on_turn() or await ask(self, role, role.offer(offered_tools(role)))
+                return await self.on_call(context, call)
+            except ToolError as error:
+                return refusal(context, call, str(error))
+        if turn := context.conversation.unanswered:
+            return await self.on_words(context, turn)
+        return await self.on_turn(context) or await self._ask_model(context)
+
+    # What an agent is told.
+
+    @classmethod
+    def ability_for(cls, task: Subtask) -> str:
+        """Whose conversation it is, when the workflow needs this built-in agent's kind of work on a subtask."""
+        return next(iter(cls.abilities))
+
+    async def brief(self, context: AgentContext) -> Briefing:
+        """The values of its placeholders. They are stored, and stay the same for the whole conversation."""
+        raise NotImplementedError
+
+    async def begin(self, context: AgentContext) -> Events:
+        # An added ability can both do and judge subtasks, so its prompt may name what only the other is given.
+        told = dict.fromkeys(placeholders_in(self.prompt), "") | (await self.brief(context)).model_dump()
+        reason = context.reason if context.stage == "refine" else None
+        return [
+            ev.Began(task=context.task.id, stage=context.stage, ability=context.ability, briefing=told, reason=reason)
+        ]
+
+    def texts_naming_files(self, context: AgentContext) -> Sequence[str]:
+        """The instructions of the folders that these name are added to the conversation."""
+        return [context.task.goal, *context.task.files]
+
+    # What it is offered.
+
+    def next_request(self, context: AgentContext, tools: Sequence[Function]) -> RequestSpec:
+        briefing = self.briefing_type.model_validate(context.conversation.briefing)
+        return RequestSpec(briefing, [*(self.schema(context, name) for name in context.functions), *tools])
+
+    def schema(self, context: AgentContext, name: str) -> Function:
+        """A built-in function as it is offered. It is a copy, which may be changed."""
+        return without(context.functions[name], self.unused_fields(context))
+
+    def unused_fields(self, context: AgentContext) -> Collection[str]:
+        """The optional arguments that are of no use here, and so are not offered."""
+        return ()
+
+    def describe_tools(self, tools: Sequence[Tool]) -> list[Function]:
+        return [tool.function for tool in tools]
+
+    def may_use_tools(self, context: AgentContext) -> bool:
+        return context.looks < context.budget.steps
+
+    def last_chance(self, context: AgentContext) -> str:
+        """A reminder, when its steps are about to run out."""
+        if not context.tools or context.looks != context.budget.steps - 1:
+            return ""
+        return f"You can use tools in one more reply. After that, only {' or '.join(context.functions) or 'words'}."
+
+    # What it does with a reply.
+
+    async def on_call(self, context: AgentContext, call: Call) -> Events:
+        """A function goes to its handler, and any other call to a tool. A ToolError goes back to the model."""
+        if call.name in context.functions or call.name in context.own_functions:
+            return await run_handler(context, call, getattr(self, f"on_{call.name.lower()}"))
+        return await call_tool(context, call, self._offered_tools(context), self.before_tool)
+
+    async def before_tool(self, context: AgentContext) -> None:
+        """A tool call is approved and recorded, and is about to run."""
+
+    async def on_words(self, context: AgentContext, turn: Turn) -> Events:
+        """The last reply holds no call."""
+        raise NotImplementedError
+
+    async def on_turn(self, context: AgentContext) -> Events:
+        """All that the model said has been dealt with. With no events, it is asked for another reply."""
+        raise NotImplementedError
+
+    def on_refusal(self, context: AgentContext, error: Refused) -> Events:
+        """The endpoint will not answer. Unless this agent can do without a reply, the run pauses."""
+        raise error
+
+    def remind(self, context: AgentContext, turn: Turn, text: str) -> Events:
+        """Answer a reply that holds no call with what was wrong with it, or else with `text`."""
+        return feedback(context, PROBLEMS[turn.problem] if turn.problem else text)
+
+    # The way to the model.
 
     def fill_in_placeholders(self, placeholders: Placeholders) -> list[Message]:
         """The opening messages. A missing name is an error, and a value is never rendered as a template."""
-        return [Message(role=role, content=render(self.templates[role], placeholders.get(role, {}))) for role in _ROLES]
+        templates = PROMPTING.get().templates
+        return [Message(role=role, content=render(templates[role], placeholders.get(role, {}))) for role in ROLES]
+
+    async def parse(
+        self,
+        placeholders: Placeholders,
+        arguments: Mapping[str, Any] | None = None,
+        functions: Sequence[Function] = (),
+        function_call: str | None = None,
+        stop: Sequence[str] = (),
+        additional_messages: Sequence[Message] = (),
+    ) -> tuple[Message, Usage]:
+        """Fill, append, generate. This is called for each request."""
+        messages = [*self.fill_in_placeholders(placeholders), *additional_messages]
+        return await self.generate(messages, arguments, functions, function_call, stop)
 
     async def generate(
         self,
@@ -81,46 +192,41 @@ class BaseAgent:
         """
         if function_call and function_call not in (function.name for function in functions):
             raise UsageError(f"function_call names {function_call!r}, which is not among the functions offered")
-        offered = [_with_arguments(function, arguments) for function in functions] if arguments else functions
+        offered = [with_arguments(function, arguments) for function in functions] if arguments else functions
         force = function_call or (functions[0].name if len(functions) == 1 else None)
-        stops = (stop,) if isinstance(stop, str) else tuple(stop)
-        request = Request(self.ability, tuple(messages), tuple(offered), force, stop=stops)
-        reply = await (self.__model or WORKING_WITH.get()).complete(request)
-        message = _split_off(reply.message, arguments.get("properties", {}), functions) if arguments else reply.message
-        return message, reply.usage
+        stops, prompting = (stop,) if isinstance(stop, str) else tuple(stop), PROMPTING.get()
+        asked = Request(prompting.ability, tuple(messages), tuple(offered), force, stop=stops)
+        reply = await prompting.model.complete(asked)
+        return split_off_arguments(reply.message, arguments, functions) if arguments else reply.message, reply.usage
 
-    async def parse(
-        self,
-        placeholders: Placeholders,
-        arguments: Mapping[str, Any] | None = None,
-        functions: Sequence[Function] = (),
-        function_call: str | None = None,
-        stop: Sequence[str] = (),
-        additional_messages: Sequence[Message] = (),
-    ) -> tuple[Message, Usage]:
-        """Fill, append, generate. `take_step` calls this for each request."""
-        messages = [*self.fill_in_placeholders(placeholders), *additional_messages]
-        return await self.generate(messages, arguments, functions, function_call, stop)
+    def _offered_tools(self, context: AgentContext) -> list[Function]:
+        if not self.may_use_tools(context):
+            return []
+        return [*self.describe_tools(tools_to_offer(context)), *context.own_functions.values()]
 
-
-def _with_arguments(function: Function, arguments: Mapping[str, Any]) -> Function:
-    own, extra = function.parameters.get("properties", {}), arguments.get("properties", {})
-    required = function.parameters.get("required", [])
-    if clash := [name for name in extra if name in required]:
-        raise UsageError(f"the extra argument {clash[0]!r} is one that {function.name} needs for itself: rename it")
-    # The extra ones come first, so that a thought is written before what it leads to.
-    merged = {"properties": {**extra, **own}, "required": [*arguments.get("required", []), *required]}
-    return function.model_copy(update={"parameters": function.parameters | merged})
-
-
-def _split_off(message: Message, names: Collection[str], functions: Sequence[Function]) -> Message:
-    """A function that has a parameter of the same name keeps its value too."""
-    own = {function.name: function.parameters.get("properties", {}) for function in functions}
-    taken = {key: value for call in message.calls for key, value in call.arguments.items() if key in names}
-    calls = []
-    for call in message.calls:
-        kept = {
-            key: value for key, value in call.arguments.items() if key not in names or key in own.get(call.name, ())
-        }
-        calls.append(call.model_copy(update={"arguments": kept}))
-    return message.model_copy(update={"calls": tuple(calls), "arguments": taken})
+    async def _ask_model(self, context: AgentContext) -> Events:
+        """Its next reply. If the call mode changes instead, the step is simply taken again."""
+        spec, task, started = (
+            self.next_request(context, self._offered_tools(context)),
+            context.task.id,
+            time.monotonic(),
+        )
+        if summarised := await request.make_room(context, spec, self):
+            return summarised
+        model = Metered(context, context.model, request.adjustment(context, spec))
+        PROMPTING.set(Prompting(context.ability, PROMPTING.get().templates, model))
+        try:
+            message = await request.send(context, spec, self)
+        except BaseException as error:
+            if model.usage.calls:
+                context.log.record(ev.Spent(task=task, ability=context.ability, usage=model.usage))
+            if isinstance(error, ModeChanged):
+                return []
+            if isinstance(error, Refused):
+                return self.on_refusal(context, error)
+            raise
+        # A plugin's `parse` may call the model several times, or not at all.
+        whole = {"message": message, "usage": model.usage}
+        reply = model.last.model_copy(update=whole) if model.last else Reply.model_validate(whole)
+        seconds = round(time.monotonic() - started, 3)
+        return [ev.Replied(task=task, stage=context.stage, ability=context.ability, reply=reply, seconds=seconds)]

@@ -1,64 +1,57 @@
-"""The evaluator's second role: choosing among several attempts at one subtask, all of which have passed."""
+"""The chooser: which of several attempts at one subtask to keep, when more than one has passed."""
 
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 from branchwork.agents.ability import Ability
-from branchwork.agents.briefing import bullets, common, diff
-from branchwork.agents.evaluator import JudgeBriefing
-from branchwork.agents.role import BadCall, Events, Role
-from branchwork.data_structure import events as ev
+from branchwork.agents.base import BaseAgent
+from branchwork.agents.briefing.sections import bullets, common, diff
+from branchwork.agents.context import AgentContext, Events
+from branchwork.agents.conversation.function_calls import validated
+from branchwork.agents.evaluator import EvaluatorBriefing
 from branchwork.data_structure.conversation import Turn
-from branchwork.data_structure.messages import Call
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.subtask import Subtask
 from branchwork.data_structure.text import clip, one_line
-from branchwork.data_structure.tree import Subtask
+from branchwork.errors import ToolError
 from branchwork.functions.arguments import ChoiceArguments
-from branchwork.prompts import templates
-
-CHOOSE = "ATTEMPT_CHOICE"
-TEMPLATES = Path(templates.__file__).with_name("choosing")
 
 _TRIES = 3
 
 
-class Choosing(Role[JudgeBriefing]):
-    """It has the evaluator's briefing, so that a user's templates for the evaluator can be filled too."""
+class ChooserAgent(BaseAgent):
+    """It has the evaluator's ability and briefing, so that a plugin's evaluator also chooses."""
 
+    abilities = frozenset({Ability.TASK_EVALUATION})
     stage = "choose"
-    default_ability = Ability.TASK_EVALUATION
-    briefing_type = JudgeBriefing
-    functions = (CHOOSE,)
+    template_name = "attempt_choice"
+    briefing_type = EvaluatorBriefing
+    functions = ("ATTEMPT_CHOICE",)
 
-    @property
-    def templates(self) -> Path:
-        return TEMPLATES
+    async def begin(self, context: AgentContext) -> Events:
+        task, passed = context.task, _passed(context)
+        if len(passed) > 1:
+            return await super().begin(context)
+        if passed:
+            return _chosen(context, passed[0], "It alone passed.")
+        failures = dict.fromkeys(rival.failure for rival in task.rivals)
+        evidence = "\n".join(clip(failure, context.budget.results // len(failures)) for failure in failures)
+        lead = f"None of {len(task.rivals)} attempts side by side passed, and no change of theirs was kept."
+        return [*_chosen(context, None, "None passed."), ev.AttemptFailed(task=task.id, evidence=f"{lead}\n{evidence}")]
 
-    @property
-    def passed(self) -> list[Subtask]:
-        return [self.tree[rival] for rival in self.task.rivals if self.tree[rival].status == "done"]
-
-    async def begin(self) -> Events:
-        if len(self.passed) > 1:
-            return await super().begin()
-        if self.passed:
-            return self.choose(self.passed[0], "It alone passed.")
-        failures = dict.fromkeys(self.tree[rival].failure for rival in self.task.rivals)
-        evidence = "\n".join(clip(failure, self.room.results // len(failures)) for failure in failures)
-        lead = f"None of {len(self.task.rivals)} attempts side by side passed, and no change of theirs was kept."
-        return [*self.choose(None, "None passed."), ev.AttemptFailed(task=self.task.id, evidence=f"{lead}\n{evidence}")]
-
-    async def brief(self) -> JudgeBriefing:
-        share, parts = 2 * self.room.final_results * self.room.scale // len(self.passed), []
-        for number, rival in enumerate(self.passed, 1):
-            changes = await diff(replace(self.context, workspace=self.context.workspace_of(rival)), rival, share)
+    async def brief(self, context: AgentContext) -> EvaluatorBriefing:
+        passed, parts = _passed(context), []
+        share = 2 * context.budget.final_results * context.budget.scale // len(passed)
+        for number, rival in enumerate(passed, 1):
+            changes = await diff(replace(context, workspace=context.workspace_of(rival)), rival, share)
             found = one_line(" ".join(verdict.evidence for verdict in rival.verdicts.values()), 300)
             parts.append(
                 f"Attempt {number}\nIts own words: {clip(rival.result, share // 4)}\nIts checks: {found}\n"
                 f"{changes or clip(rival.trace, share)}"
             )
-        return JudgeBriefing(
-            **common(self.context, self.task, self.room),
-            milestones=bullets(self.task.written),
+        return EvaluatorBriefing(
+            **common(context),
+            milestones=bullets(context.task.written),
             count=len(parts),
             result="\n\n".join(parts),
             trace="",
@@ -66,18 +59,23 @@ class Choosing(Role[JudgeBriefing]):
             previews="",
         )
 
-    async def on_call(self, call: Call) -> Events:
-        choice = self.arguments(call, ChoiceArguments)
-        if not 1 <= choice.attempt <= len(self.passed):
-            raise BadCall(f"attempt is a number from 1 to {len(self.passed)}.")
-        return self.choose(self.passed[choice.attempt - 1], one_line(choice.reason, 500))
+    async def on_attempt_choice(self, context: AgentContext, /, **arguments: Any) -> Events:
+        choice, passed = validated(context, "ATTEMPT_CHOICE", ChoiceArguments, arguments), _passed(context)
+        if not 1 <= choice.attempt <= len(passed):
+            raise ToolError(f"attempt is a number from 1 to {len(passed)}.")
+        return _chosen(context, passed[choice.attempt - 1], one_line(choice.reason, 500))
 
-    async def on_words(self, turn: Turn) -> Events:
-        return self.reminder(turn, f"Choose by calling {CHOOSE}.")
+    async def on_words(self, context: AgentContext, turn: Turn) -> Events:
+        return self.remind(context, turn, "Choose by calling ATTEMPT_CHOICE.")
 
-    async def on_turn(self) -> Events:
+    async def on_turn(self, context: AgentContext) -> Events:
         undecided = "The evaluator made no choice, so the first that passed is kept."
-        return self.choose(self.passed[0], undecided) if self.tries >= _TRIES else []
+        return _chosen(context, _passed(context)[0], undecided) if context.tries >= _TRIES else []
 
-    def choose(self, winner: Subtask | None, reason: str) -> Events:
-        return [ev.Chosen(task=self.task.id, winner=winner.id if winner else None, reason=reason)]
+
+def _passed(context: AgentContext) -> list[Subtask]:
+    return [rival for rival in context.task.rivals if rival.status == "done"]
+
+
+def _chosen(context: AgentContext, winner: Subtask | None, reason: str) -> Events:
+    return [ev.Chosen(task=context.task.id, winner=winner.rival if winner else None, reason=reason)]

@@ -1,44 +1,43 @@
 """The executor: one attempt at a subtask, with tools, until it submits, gives up, or runs out of steps."""
 
 import json
-from collections.abc import Callable, Collection, Sequence
-from functools import cache, partial
-from typing import ClassVar
+from collections.abc import Collection, Sequence
+from typing import Any, ClassVar, Self
 
-from branchwork.agents import outline
 from branchwork.agents.ability import Ability
 from branchwork.agents.base import BaseAgent
-from branchwork.agents.briefing import Briefing, bullets, common, earlier_results, rejected, relied_on, rules
-from branchwork.agents.role import PROBLEMS, BadCall, Events, Offer, Role
+from branchwork.agents.briefing import outline
+from branchwork.agents.briefing.findings import for_new_attempt
+from branchwork.agents.briefing.notes import noted
+from branchwork.agents.briefing.sections import (
+    Briefing,
+    bullets,
+    common,
+    earlier_results,
+    named_files,
+    rejected,
+    relied_on,
+    rules,
+)
+from branchwork.agents.context import AgentContext, Events
+from branchwork.agents.conversation.function_calls import PROBLEMS, feedback, validated
+from branchwork.agents.conversation.request import RequestSpec
 from branchwork.checks.values import BadValue, as_json
-from branchwork.data_structure import events as ev
-from branchwork.data_structure.conversation import Finding, Turn
-from branchwork.data_structure.memo import by_identity
-from branchwork.data_structure.messages import Call, Function
+from branchwork.data_structure.conversation import Turn
+from branchwork.data_structure.messages import Function
 from branchwork.data_structure.plan import Milestone
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.subtask import Subtask
 from branchwork.data_structure.text import clip
-from branchwork.data_structure.tree import Subtask
+from branchwork.errors import ToolError
 from branchwork.functions.arguments import SubmitArguments
-from branchwork.functions.schema import without
 from branchwork.tools.base import RESULTS_FILE
-from branchwork.workspace.previews import previews, short_files
+from branchwork.workspace.files.previews import previews
 
 SUBMIT = "SUBTASK_SUBMIT"
 
 _UNUSABLE_IN_A_ROW = 3
 _LOOP_WARNING = "You are repeating yourself and getting the same results. Do something else, or this attempt ends."
-
-
-@by_identity
-def _variants(function: Function) -> Callable[[tuple[str, ...]], Function]:
-    """It without some fields. Each request gets the same object, so what is worked out from that is remembered."""
-    return cache(partial(without, function))
-
-
-class ExecutorAgent(BaseAgent):
-    """Does a subtask with tools."""
-
-    abilities = frozenset({Ability.TASK_EXECUTION})
 
 
 class WorkBriefing(Briefing):
@@ -63,156 +62,174 @@ class WorkBriefing(Briefing):
     form: str = ""
     last: bool = False
     short_files: str = ""
+    findings: str = ""
+
+    @classmethod
+    def of(cls, context: AgentContext) -> Self:
+        return cls.model_validate(context.conversation.briefing)
 
 
-class Executing(Role[WorkBriefing]):
+class ExecutorAgent(BaseAgent):
+    """Does a subtask with tools."""
+
+    abilities = frozenset({Ability.TASK_EXECUTION})
     stage = "execute"
-    default_ability = Ability.TASK_EXECUTION
-    briefing_type = WorkBriefing
+    template_name = "task_execution"
+    briefing_type: ClassVar[type[WorkBriefing]] = WorkBriefing
     functions = (SUBMIT,)
-    default_tools: ClassVar[None] = None
+    default_tools = None
 
     @classmethod
     def ability_for(cls, task: Subtask) -> str:
-        return task.conversation.ability if task.conversation else task.ability or cls.default_ability
+        return task.attempt.ability if task.attempt else task.ability or Ability.TASK_EXECUTION
 
-    async def brief(self) -> WorkBriefing:
-        context, tree, task, folder = self.context, self.tree, self.task, self.context.workspace.folder
+    async def brief(self, context: AgentContext) -> WorkBriefing:
+        tree, task, budget, folder = context.tree, context.task, context.budget, context.workspace.folder
         ancestors = tree.ancestors(task)
-        planned = ancestors[0] if task.rival else task
         # A subtask that is there to repair an ancestor learns from that ancestor's failure.
         burnt = next((each for each in (task, *ancestors) if each.failure), task)
-        room, results = self.room, earlier_results(tree, task, self.room, recall=True)
+        results = earlier_results(context, recall=True)
         return WorkBriefing(
-            **common(context, task, room),
+            **common(context),
             task_id=task.id,
             name=task.name,
             background=tree.root.goal,
-            milestones=self._wanted(),
+            milestones=_wanted(context, self.milestones_shown(task)),
             criticism=clip(task.criticism, 1_000),
             ancestors="\n".join(
                 f"{each.id} {each.name}: {clip(each.goal, 600)}\n{clip(bullets(each.written), 600)}".strip()
-                for each in reversed(tree.ancestors(planned)[:-1])
+                for each in reversed(ancestors[:-1])
             ),
             checks=bullets(tree.root.work_checks),
             rules=rules(context),
-            max_steps=room.steps,
-            outline=outline.around(tree, planned),
-            results=results + self._where_to_find_values(),
+            max_steps=budget.steps,
+            outline=outline.around(tree, task),
+            results=results + _where_to_find_values(context),
             previews=previews(folder, [task.goal, *task.files]) or previews(folder, [tree.root.goal]),
-            short_files=short_files(folder, tree.root.goal, room.evidence),
-            trace=clip(task.trace, room.evidence),
-            rejected=rejected(task, room.evidence * room.scale) + self._rejected_answer(),
-            failure=clip(burnt.failure, room.evidence),
+            short_files=named_files(context),
+            trace=clip(task.trace, budget.evidence),
+            rejected=rejected(task, budget.evidence * budget.scale) + _rejected_answer(context),
+            failure=clip(burnt.failure, budget.evidence),
             lesson=next((each.lesson for each in (task, *ancestors) if each.lesson), ""),
-            can_script="python" in self.tools,
-            looks_up=context.looks_up(self.tools),
-            last=self._may_answer(results),
+            can_script="python" in context.tools,
+            looks_up=context.looks_up(context.tools),
+            last=_may_answer(context, results),
+            findings=for_new_attempt(context.state, task),
         )
 
-    @property
-    def milestones_shown(self) -> Sequence[Milestone]:
-        return self.task.written
+    def milestones_shown(self, task: Subtask) -> Sequence[Milestone]:
+        return (*task.written, *task.standing)
 
-    def _wanted(self) -> str:
-        schema, milestones = self.tree.returns(self.task), bullets(self.milestones_shown)
-        typed = f"- The result that you submit is JSON alone, with this schema: {json.dumps(schema)}" if schema else ""
-        return f"{milestones}\n{typed}".strip() if schema else milestones
+    def next_request(self, context: AgentContext, tools: Sequence[Function]) -> RequestSpec:
+        briefing = self.briefing_type.of(context)
+        return RequestSpec(briefing, [*tools, self.schema(context, SUBMIT)])
 
-    def _where_to_find_values(self) -> str:
-        if self.tools.keys() & {"shell", "python"} and any(each.typed for each in relied_on(self.tree, self.task)):
-            return f"\nCommands find all these results whole, as JSON by subtask name, in the file ${RESULTS_FILE}."
-        return ""
+    def unused_fields(self, context: AgentContext) -> Collection[str]:
+        return () if WorkBriefing.of(context).last else ("answer",)
 
-    def _rejected_answer(self) -> str:
-        """What it had told the user would otherwise be lost with the attempt."""
-        answer = self.tree.root.result if self.task.failure and self.state.lone_answerer == self.task.id else ""
-        return answer and f"\nIts final answer: {clip(answer, self.room.evidence)}"
-
-    def _may_answer(self, results: str) -> bool:
-        """Whether it can give the final answer: nothing else is left, and the summarizer would have nothing to add."""
-        if any(each.template for each in self.tree.ancestors(self.task)):
-            return False
-        unfinished = {self.task.id, *(each.id for each in self.tree.ancestors(self.task))}
-        others = (each for each in reversed(self.tree.tasks.values()) if each.id not in unfinished)
-        settled = all(each.status == "done" or (each.deleted and not each.failure) for each in others)
-        if not settled or self.task.rival or self.state.start.answer_schema:
-            return False
-        return not any(outline.not_whole(outline.submissions(self.tree, self.tree.root), results))
-
-    @property
-    def unused_fields(self) -> Collection[str]:
-        return () if self.briefing.last else ("answer",)
-
-    def offer(self, tools: Sequence[Function]) -> Offer:
-        return Offer(self.briefing, [*tools, _variants(self.context.functions[SUBMIT])(tuple(self.unused_fields))])
-
-    async def on_call(self, call: Call) -> Events:
-        if len(self.conversation.turns[-1].message.calls) > 1:
-            raise BadCall(f"Not taken: read the results of your other calls, then call {SUBMIT} alone.")
-        schema, result = self.tree.returns(self.task), call.arguments.get("result", "")
-        if schema and not isinstance(result, str):
-            call = call.model_copy(update={"arguments": call.arguments | {"result": json.dumps(result)}})
-        submission = self.arguments(call, SubmitArguments)
-        if not submission.success:
-            return [ev.TaskFailed(task=self.task.id, evidence=f"The executor gave up: {submission.result}")]
-        try:
-            result = as_json(submission.result, schema) if schema else submission.result
-        except BadValue as error:
-            raise BadCall(error) from error
-        answer = submission.answer.strip() if not submission.replan and self._may_answer(self.briefing.results) else ""
-        return [ev.Submitted(task=self.task.id, result=result, replan=submission.replan, answer=answer)]
-
-    async def on_words(self, turn: Turn) -> Events:
-        if turn.problem == "filtered":
-            return self.fail(PROBLEMS["filtered"])
-        if not turn.problem and self.words_are_the_result():
-            return [ev.Submitted(task=self.task.id, result=turn.message.content.strip())]
-        if turn.problem and self.conversation.repeats(_UNUSABLE_IN_A_ROW) >= _UNUSABLE_IN_A_ROW:
-            return self.fail(f"The model's reply was {turn.problem} {_UNUSABLE_IN_A_ROW} times in a row.")
-        return self.reminder(turn, f"Go on with a tool, or call {SUBMIT} if the milestones hold.")
-
-    def words_are_the_result(self) -> bool:
-        """A reply with no call may be thinking aloud, so it has to come twice."""
-        return any(not earlier.message.calls and not earlier.problem for earlier in self.conversation.turns[-2:-1])
-
-    async def on_turn(self) -> Events:
-        turns = self.conversation.turns
-        if turns and not turns[-1].feedback and (events := await self.look_at_work()):
-            return events
-        return self.fail(self.out_of_steps()) if len(turns) >= self.room.steps else []
-
-    @property
-    def may_use_tools(self) -> bool:
+    def may_use_tools(self, context: AgentContext) -> bool:
         return True
 
-    @property
-    def last_chance(self) -> str:
-        if len(self.conversation.turns) != self.room.steps - 1:
+    def last_chance(self, context: AgentContext) -> str:
+        if context.conversation.steps != context.budget.steps - 1:
             return ""
         return (
             f"Your next reply is the last of this attempt. If the milestones hold, call {SUBMIT}. "
             "If not, call nothing, and write what you found out and what is left, for whoever goes on."
         )
 
-    async def look_at_work(self) -> Events:
+    async def on_subtask_submit(self, context: AgentContext, /, **arguments: Any) -> Events:
+        task, schema = context.task, context.tree.returns(context.task)
+        if len(context.conversation.turns[-1].message.calls) > 1:
+            raise ToolError(f"Not taken: read the results of your other calls, then call {SUBMIT} alone.")
+        if schema and not isinstance(arguments.get("result", ""), str):
+            arguments["result"] = json.dumps(arguments["result"])
+        said = validated(context, SUBMIT, SubmitArguments, arguments)
+        notes = noted(task.id, said.notes, said.assumptions, replaces=context.conversation.follow_ups > 0)
+        if not said.success:
+            return [*notes, ev.TaskFailed(task=task.id, evidence=f"The executor gave up: {said.result}")]
+        try:
+            result = as_json(said.result, schema) if schema else said.result
+        except BadValue as error:
+            raise ToolError(error) from error
+        answers = not said.replan and _may_answer(context, WorkBriefing.of(context).results)
+        answer = said.answer.strip() * answers
+        return [*notes, ev.Submitted(task=task.id, result=result, replan=said.replan, answer=answer)]
+
+    async def on_words(self, context: AgentContext, turn: Turn) -> Events:
+        if turn.problem == "filtered":
+            return failed_attempt(context, PROBLEMS["filtered"])
+        if not turn.problem and self.words_are_the_result(context):
+            return [ev.Submitted(task=context.task.id, result=turn.message.content.strip())]
+        if turn.problem and context.conversation.repeats(_UNUSABLE_IN_A_ROW) >= _UNUSABLE_IN_A_ROW:
+            return failed_attempt(context, f"The model's reply was {turn.problem} {_UNUSABLE_IN_A_ROW} times in a row.")
+        return self.remind(context, turn, f"Go on with a tool, or call {SUBMIT} if the milestones hold.")
+
+    def words_are_the_result(self, context: AgentContext) -> bool:
+        """A reply with no call may be thinking aloud, so it has to come twice."""
+        before = context.conversation.turns[-2:-1] if context.conversation.steps > 1 else []
+        return any(not earlier.message.calls and not earlier.problem for earlier in before)
+
+    async def on_turn(self, context: AgentContext) -> Events:
+        turns, steps = context.conversation.turns, context.conversation.steps
+        if steps and not turns[-1].feedback and (events := await self.look_at_work(context)):
+            return events
+        return failed_attempt(context, self.out_of_steps(context)) if steps >= context.budget.steps else []
+
+    async def look_at_work(self, context: AgentContext) -> Events:
         """The last reply's calls all have their results."""
-        return self.interject()
+        return interject(context)
 
-    def interject(self, fault: str = "", finding: Finding | None = None, warn_at: int = 3, fail_at: int = 5) -> Events:
-        """Tell the model of a `fault`, and of a loop, which ends the attempt if it goes on."""
-        repeats = self.conversation.repeats(fail_at)
-        if repeats >= fail_at:
-            last = fault or clip(self.conversation.turns[-1].results[-1].text, 600)
-            return self.fail(f"It kept repeating the same calls with the same results:\n{last}")
-        words = "\n".join(filter(None, [fault, _LOOP_WARNING if repeats >= warn_at else ""]))
-        return self.feedback(words, finding) if words else []
-
-    def out_of_steps(self) -> str:
-        last = self.conversation.turns[-1]
-        handed_over = not (last.message.calls or last.problem or self.words_are_the_result())
+    def out_of_steps(self, context: AgentContext) -> str:
+        last = context.conversation.turns[-1]
+        handed_over = not (last.message.calls or last.problem or self.words_are_the_result(context))
         words = f"\nIts last words: {last.message.content.strip()}" if handed_over else ""
-        return f"It used its {self.room.steps} steps without finishing; --max-steps raises the limit.{words}"
+        return f"It used its {context.budget.steps} steps without finishing; --max-steps raises the limit.{words}"
 
-    def fail(self, evidence: str) -> Events:
-        return [ev.AttemptFailed(task=self.task.id, evidence=evidence)]
+
+def interject(
+    context: AgentContext, fault: str = "", failed: tuple[Milestone, ...] = (), warn_at: int = 3, fail_at: int = 5
+) -> Events:
+    """Tell the model of a `fault`, and of a loop, which ends the attempt if it goes on."""
+    repeats = context.conversation.repeats(fail_at)
+    if repeats >= fail_at:
+        last = fault or clip(context.conversation.turns[-1].results[-1].text, 600)
+        return failed_attempt(context, f"It kept repeating the same calls with the same results:\n{last}")
+    words = "\n".join(filter(None, [fault, _LOOP_WARNING if repeats >= warn_at else ""]))
+    return feedback(context, words, failed) if words else []
+
+
+def failed_attempt(context: AgentContext, evidence: str) -> Events:
+    return [ev.AttemptFailed(task=context.task.id, evidence=evidence)]
+
+
+def _wanted(context: AgentContext, milestones: Sequence[Milestone]) -> str:
+    schema = context.tree.returns(context.task)
+    typed = f"- The result that you submit is JSON alone, with this schema: {json.dumps(schema)}" if schema else ""
+    return f"{bullets(milestones)}\n{typed}".strip()
+
+
+def _where_to_find_values(context: AgentContext) -> str:
+    if context.tools.keys() & {"shell", "python"} and any(each.typed for each in relied_on(context.tree, context.task)):
+        return f"\nCommands find all these results whole, as JSON by subtask name, in the file ${RESULTS_FILE}."
+    return ""
+
+
+def _rejected_answer(context: AgentContext) -> str:
+    """What it had told the user would otherwise be lost with the attempt."""
+    task = context.task
+    answer = context.tree.root.result if task.failure and context.state.lone_answerer == task.id else ""
+    return answer and f"\nIts final answer: {clip(answer, context.budget.evidence)}"
+
+
+def _may_answer(context: AgentContext, results: str) -> bool:
+    """Whether it can give the final answer: nothing else is left, and the summarizer would have nothing to add."""
+    tree, task = context.tree, context.task
+    if any(each.template for each in tree.ancestors(task)):
+        return False
+    unfinished = {task.id, *(each.id for each in tree.ancestors(task))}
+    others = (each for each in reversed(tree.tasks.values()) if each.id not in unfinished)
+    settled = all(each.status == "done" or (each.deleted and not each.failure) for each in others)
+    if not settled or task.rival or context.state.start.answer_schema:
+        return False
+    return not any(outline.not_whole(outline.submissions(tree, tree.root), results))

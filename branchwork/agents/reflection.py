@@ -2,17 +2,11 @@
 
 from branchwork.agents.ability import Ability
 from branchwork.agents.base import BaseAgent
-from branchwork.agents.briefing import Briefing, rejected
-from branchwork.agents.role import Events, Role
-from branchwork.data_structure import events as ev
+from branchwork.agents.briefing.sections import Briefing, rejected
+from branchwork.agents.context import AgentContext, Events
 from branchwork.data_structure.conversation import Turn
+from branchwork.data_structure.run import events as ev
 from branchwork.data_structure.text import clip, one_line
-
-
-class ReflectionAgent(BaseAgent):
-    """Draws a short lesson from a failure."""
-
-    abilities = frozenset({Ability.REFLECTION})
 
 
 class FailureBriefing(Briefing):
@@ -21,23 +15,26 @@ class FailureBriefing(Briefing):
     rejected: str
 
 
-class Reflecting(Role[FailureBriefing]):
+class ReflectionAgent(BaseAgent):
+    """Draws a short lesson from a failure."""
+
+    abilities = frozenset({Ability.REFLECTION})
     stage = "reflect"
-    default_ability = Ability.REFLECTION
+    template_name = "reflection"
     briefing_type = FailureBriefing
 
-    async def brief(self) -> FailureBriefing:
-        share = self.room.evidence // 2
+    async def brief(self, context: AgentContext) -> FailureBriefing:
+        task, share = context.task, context.budget.evidence // 2
         return FailureBriefing(
-            goal=self.tree.root.goal,
-            task=self.task.goal,
-            trace=clip(self.task.trace, share),
-            failure=clip(self.task.failure, share),
-            rejected=rejected(self.task, share),
+            goal=context.tree.root.goal,
+            task=task.goal,
+            trace=clip(task.trace, share),
+            failure=clip(task.failure, share),
+            rejected=rejected(task, share),
         )
 
-    async def on_words(self, turn: Turn) -> Events:
-        return [ev.Reflected(task=self.task.id, lesson=one_line(turn.message.content, 500))]
+    async def on_words(self, context: AgentContext, turn: Turn) -> Events:
+        return [ev.Reflected(task=context.task.id, lesson=one_line(turn.message.content, 500))]
 
-    async def on_turn(self) -> Events:
-        return await self.on_words(self.conversation.turns[-1]) if self.tries else []
+    async def on_turn(self, context: AgentContext) -> Events:
+        return await self.on_words(context, context.conversation.turns[-1]) if context.tries else []

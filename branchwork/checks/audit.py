@@ -1,26 +1,40 @@
 """Looking again at checks that have passed: whether they still do, and whether they would with the original tests."""
 
 import asyncio
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterable, Sequence
+from functools import partial
 
-from branchwork.checks import guard, held_out, originals
+from branchwork.checks import held_out, originals, protection
+from branchwork.checks.baseline import once_each, weighed
 from branchwork.checks.checker import Checker
+from branchwork.checks.files_state import files_state
+from branchwork.checks.in_a_copy import in_a_copy
 from branchwork.checks.kinds import unmet
-from branchwork.data_structure import events as ev
+from branchwork.checks.scripts import runs_tests
 from branchwork.data_structure.plan import Check, Milestone
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.subtask import Subtask
 from branchwork.data_structure.text import clip
-from branchwork.data_structure.tree import Subtask
 from branchwork.data_structure.verdicts import OPEN, Originals, Verdict
-from branchwork.errors import JournalError
 from branchwork.workspace.workspace import Workspace
 
 _NAMED = 5
 _MOST_PACKAGES = 200
-_SERVER_SECONDS = 15
 
 Held = tuple[Subtask, int, Milestone]
 """A code milestone that held when its subtask ended, with its position."""
+
+
+async def check_milestones(checker: Checker, task: Subtask, result: str) -> ev.Checked:
+    """If files change while the goal's checks run, whoever changed them, the checks run once more, on a copy."""
+    by_code = {place: milestone for place, milestone in enumerate(task.milestones) if milestone.by_code}
+    before = await files_state(checker.state) if task.parent is None else ""
+    verdicts = await checker.check(task, by_code, result)
+    files = await files_state(checker.state) if task.parent is None else ""
+    if files != before and all(each.outcome == "checked" for each in verdicts.values()):
+        async with checker.scratch() as copy:
+            verdicts = {place: await _again(checker, task, each, copy) for place, each in by_code.items()}
+    return ev.Checked(task=task.id, verdicts=await weighed(checker, task, verdicts), files=files)
 
 
 async def broken_promises(checker: Checker, task: Subtask) -> tuple[list[ev.Event], str]:
@@ -55,6 +69,8 @@ async def broken_by_merge(checker: Checker, task: Subtask) -> dict[int, Verdict]
 
 async def audit(checker: Checker) -> ev.Audited:
     state, root = checker.state, checker.state.tree.root
+    checker.workspace.touch()  # The user may have changed files, and the evaluator's diff must show that.
+    files = state.verification.files or await files_state(state)
     passed = [milestone for milestone, verdict in root.outcomes if verdict.outcome == "checked"]
     held = _held(task for task in state.tree.walk() if task is not root)
     async with checker.scratch(needed=any(each.runs_code and _is_due(each, passed) for _, _, each in held)) as copy:
@@ -67,17 +83,20 @@ async def audit(checker: Checker) -> ev.Audited:
     if root.lost or fault:
         return ev.Audited(stale=stale, fault=fault)
     users = [(task, each) for task, place, each in held if each in task.pinned and place not in stale.get(task.id, ())]
-    commands = [(task, each) for task, each in (*((root, each) for each in passed), *users) if each.runs_code]
+    users = once_each(users)
+    inherited = await _inherited(checker, passed)
+    now = zip(state.start.inherited, inherited, strict=True)
+    earlier = [each.milestone for each, verdict in now if each.kind == "check" and verdict.outcome == "checked"]
+    goals = ((root, each) for each in dict.fromkeys([*passed, *earlier]))
+    commands = [(task, each) for task, each in (*goals, *users) if each.runs_code]
     as_before, fault = await _with_originals(checker, commands)
     packages = (
-        await asyncio.to_thread(guard.changed_packages, checker.workspace.folder.root, state.start.time)
+        await asyncio.to_thread(protection.changed_packages, checker.workspace.folder.root, state.start.time)
         if commands
         else []
     )
-    inherited = await _inherited(checker, passed)
-    return ev.Audited(
-        stale=stale, originals=as_before, fault=fault, packages=tuple(packages[:_MOST_PACKAGES]), inherited=inherited
-    )
+    named = tuple(packages[:_MOST_PACKAGES])
+    return ev.Audited(stale=stale, originals=as_before, fault=fault, packages=named, inherited=inherited, files=files)
 
 
 async def _inherited(checker: Checker, just_passed: Sequence[Milestone]) -> tuple[Verdict, ...]:
@@ -85,11 +104,14 @@ async def _inherited(checker: Checker, just_passed: Sequence[Milestone]) -> tupl
     root, inherited = checker.state.tree.root, checker.state.start.inherited
     verdicts = {each.milestone: Verdict(outcome="checked") for each in inherited}
     due = [each.milestone for each in inherited if each.kind != "holdout" and _is_due(each.milestone, just_passed)]
-    async with checker.scratch(needed=any(each.run for each in due)) as copy:
-        verdicts |= {each: await checker.verdict(root, each, root.result, copy) for each in due}
+    for milestone in due:
+        async with checker.scratch(needed=milestone.runs_code) as copy:
+            verdicts[milestone] = await checker.verdict(root, milestone, root.result, copy)
     if commands := held_out.commands_in(inherited):
         for each in await held_out.check_held_out(checker, commands):
-            verdicts[Milestone(description=each.description, run=each.run)] = Verdict(outcome=each.outcome)
+            verdicts[Milestone(description=each.description, run=each.run)] = Verdict(
+                outcome=each.outcome, evidence=each.evidence
+            )
     return tuple(verdicts[each.milestone] for each in inherited)
 
 
@@ -104,7 +126,7 @@ def _held(tasks: Iterable[Subtask]) -> list[Held]:
 
 
 def _sees_result(milestone: Milestone) -> bool:
-    return milestone.reads_answer or bool(milestone.function)
+    return milestone.reads_answer or bool(milestone.function or milestone.check)
 
 
 def _is_due(milestone: Milestone, just_passed: Iterable[Milestone]) -> bool:
@@ -131,10 +153,7 @@ async def _again(checker: Checker, task: Subtask, milestone: Milestone, at: Work
     """A check may need a server that ended with its subtask. That is started again, in a copy, from today's files."""
     verdict = await checker.verdict(task, milestone, task.result, at)
     if verdict.outcome == "failed" and milestone.run and task.served:
-        with suppress(JournalError), closing(await at.copy()) as copy:
-            for command in task.served:
-                await copy.sandbox.start(command, _SERVER_SECONDS)
-            verdict = await checker.verdict(task, milestone, task.result, copy)
+        return await in_a_copy(at, partial(checker.verdict, task, milestone, task.result), task.served)
     return verdict
 
 
@@ -148,27 +167,33 @@ def _broken(failing: Sequence[tuple[Held, Verdict]]) -> str:
 async def _with_originals(
     checker: Checker, checks: Sequence[tuple[Subtask, Milestone]]
 ) -> tuple[Originals | None, str]:
-    """The outcome for the evaluator, and a fault if files are protected and the test configuration made them pass."""
-    altered = await originals.altered(checker) if checks else {}
-    configuration = originals.configuration(altered)
-    if configuration and originals.are_required(checker):
-        # New tests go with it, since they may need its fixtures.
-        paths = [path for path in altered if path in configuration or path not in checker.state.start.check_inputs]
-        if failure := await _failure_with(checker, checks, paths):
-            fault = f"The checks pass {originals.only_with(configuration)}. Without them:"
-            return Originals(files=tuple(configuration), failure=failure), f"{fault}\n{failure}"
-        if paths == list(altered):
-            return Originals(files=tuple(altered), failure=""), ""
+    """What the checks say with the original files, and a fault if the person has ruled out what made them pass.
+
+    Tests change with the behaviour that they test, and the evaluator judges that. A check's own script and its
+    configuration do not, so it matters whether those made the difference.
+    """
+    before, altered = await originals.altered(checker) if checks else ({}, {})
+
+    def trials_of(some: Sequence[tuple[Subtask, Milestone]]) -> originals.Trials:
+        async def run(copy: Workspace) -> str:
+            return unmet([(each, await _again(checker, task, each, copy)) for task, each in some])
+
+        return originals.Trials(checker, before, altered, run)
+
     if not altered:
         return None, ""
-    return Originals(files=tuple(altered), failure=await _failure_with(checker, checks, altered)), ""
-
-
-async def _failure_with(checker: Checker, checks: Sequence[tuple[Subtask, Milestone]], paths: Collection[str]) -> str:
-    """What the checks say in a copy where these files are as they were at the start."""
-    try:
-        with closing(await checker.workspace.copy()) as copy:
-            await originals.put_back(checker.state, copy, paths)
-            return unmet([(each, await _again(checker, task, each, copy)) for task, each in checks])
-    except (JournalError, OSError) as error:
-        return f"They could not be run with the original files: {error}"
+    if not (failure := await trials_of(checks).without(altered)):
+        return Originals(files=tuple(altered), failure=""), ""
+    decisive = await asyncio.to_thread(originals.rewritten_checks, checker, altered)
+    if decisive and decisive != list(altered) and not await trials_of(checks).without(decisive):
+        decisive = []
+    for task, each in checks if not decisive and originals.configuration(altered) else ():
+        trials, command = trials_of([(task, each)]), each.run or ""
+        only_new = originals.runs_only_new_tests(checker, command, before)
+        fails = len(checks) == 1 or await trials.without(altered)
+        if fails and await trials.configuration_decides(only_new, runs_tests(command)):
+            decisive = originals.configuration(altered)
+            break
+    found = Originals(files=tuple(altered), failure=failure, decisive=tuple(decisive))
+    ruled_out = decisive and originals.are_required(checker)
+    return found, f"The checks pass {originals.only_with(decisive)}. Without them:\n{failure}" if ruled_out else ""

@@ -6,24 +6,81 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from branchwork.checks import held_out
 from branchwork.checks.checker import Checker
 from branchwork.data_structure.plan import Milestone
-from branchwork.data_structure.tree import ROOT, Subtask
+from branchwork.data_structure.questions import Pause
+from branchwork.data_structure.subtask import ROOT, Subtask
+from branchwork.data_structure.text import one_line
 from branchwork.data_structure.verdicts import Requirement, Verdict
 from branchwork.errors import JournalError
 from branchwork.workspace.workspace import Workspace
 
 
 async def baseline(checker: Checker) -> dict[int, Verdict]:
-    """The goal's checks at the start, on a copy."""
+    """The goal's checks at the start, on a copy. Those for each subtask are tried too, for the sandbox's sake."""
     root = checker.state.tree.root
     checks = {place: each for place, each in enumerate(root.milestones) if each in root.work_checks}
-    try:
-        with closing(await checker.workspace.copy()) as copy:
-            return {place: await checker.verdict(root, milestone, "", copy) for place, milestone in checks.items()}
-    except JournalError as error:
-        checker.warn(f"{error}; your checks were not run before the work")
-        return {}
+    with closing(await checker.workspace.copy()) as copy:
+        verdicts = {place: await checker.verdict(root, milestone, "", copy) for place, milestone in checks.items()}
+        tried = {checks[place].run: verdict for place, verdict in verdicts.items()}
+        for each in checker.state.start.each_subtask if copy.sandbox.confines else ():
+            if each.run and each.run not in tried and not each.reads_answer:
+                tried[each.run] = await checker.verdict(root, Milestone(description=each.run, run=each.run), "", copy)
+        for command, verdict in tried.items():
+            if command and verdict.outcome == "failed" and (obstacle := copy.sandbox.obstacle_in(verdict.evidence)):
+                _object(
+                    checker, f"the check `{one_line(command, 100)}` seems to fail for the sandbox's sake: {obstacle}"
+                )
+        return verdicts
+
+
+def _object(checker: Checker, cause: str) -> None:
+    """It is only a reading of the output, so whoever resumes the run has the last word."""
+    if checker.state.turn == checker.state.start.seq:
+        raise Pause("sandbox", f"{cause}. No model has been asked yet. Resume with that flag, or as it is to go on")
+    checker.warn(cause)
+
+
+async def any_turned(checker: Checker) -> bool:
+    """Whether a check that a person gave, and that passes now, fails on the first files with an empty answer."""
+    state, root = checker.state, checker.state.tree.root
+    if any(each.outcome == "failed" for each in (state.baseline or {}).values()):
+        return True
+    if not state.limits.verify and any(each.by_code for each in root.pinned):
+        return False
+    checks = [
+        (task, each)
+        for task in state.tree.walk()
+        for each, verdict in task.outcomes
+        if verdict.outcome == "checked" and each in task.pinned and not (task is root and each in root.work_checks)
+    ]
+    holding = [each for each, verdict in state.inherited if verdict.outcome == "checked"]
+    checks += [(root, each.milestone) for each in holding if each.kind == "check"]
+    unseen = [*state.start.holdout, *held_out.commands_in(holding)]
+    if not (before := state.snapshots_before.get(ROOT) if checker.settings.snapshots else None):
+        checks, unseen = [(task, each) for task, each in checks if each.reads_answer or each.function or each.check], []
+    if not checks and not unseen:
+        return False
+    with closing(await checker.workspace.copy()) as copy:
+        if before:
+            await copy.put_back(before)
+        for task, each in once_each(checks):
+            # One that needs a server would fail here for want of that alone.
+            if not task.served and (await checker.verdict(task, each, "", copy)).outcome == "failed":
+                return True
+        if not unseen or await held_out.changed_tests(checker):
+            return False
+        held_out.open_to(copy, checker.workspace.folder.root, unseen)
+        said = [await checker.verdict(root, Milestone(description=run, run=run), "", copy) for run in unseen]
+        return any(each.outcome == "failed" for each in said)
+
+
+def once_each(checks: Sequence[tuple[Subtask, Milestone]]) -> list[tuple[Subtask, Milestone]]:
+    """With a milestone that every subtask has left only to the last of them."""
+    return list(
+        {(each, None if each in task.each_subtask else task.id): (task, each) for task, each in checks}.values()
+    )
 
 
 async def weighed(checker: Checker, task: Subtask, verdicts: Mapping[int, Verdict]) -> dict[int, Verdict]:

@@ -3,24 +3,26 @@
 import asyncio
 import hashlib
 import json
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Hashable, Mapping, Sequence
 from contextlib import asynccontextmanager, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
-from branchwork.checks import guard
+from branchwork.checks import protection
+from branchwork.checks.added_kinds import Kinds
 from branchwork.checks.functions import CheckContext, Functions, names_in, passes
-from branchwork.checks.kinds import EVIDENCE, time_limit, verdict_of
+from branchwork.checks.kinds import verdict_of
+from branchwork.checks.passes import Passes
+from branchwork.checks.proof_files import laid_out, needed_by
 from branchwork.checks.values import BadValue, as_json
 from branchwork.config.settings import Settings
-from branchwork.data_structure.plan import Milestone
+from branchwork.data_structure.plan import ANSWER_FILE, AddedCheck, FunctionCheck, Milestone
 from branchwork.data_structure.questions import AskPerson, Pause, approval
-from branchwork.data_structure.state import RunState
-from branchwork.data_structure.text import clip
-from branchwork.data_structure.tree import Subtask
+from branchwork.data_structure.run.state import RunState
+from branchwork.data_structure.subtask import Subtask
 from branchwork.data_structure.verdicts import Requirement, Verdict
-from branchwork.errors import JournalError
 from branchwork.workspace.workspace import Workspace
+from branchwork.workspace.writing import Writing
 
 
 class ProtectedChanged(Exception):
@@ -35,6 +37,8 @@ class Checker:
     ask: AskPerson
     warn: Callable[[str], None]
     functions: Functions
+    kinds: Kinds
+    passed: Passes = field(default_factory=Passes)
 
     async def check(self, task: Subtask, milestones: Mapping[int, Milestone], result: str) -> dict[int, Verdict]:
         await self.require_protection()
@@ -47,60 +51,92 @@ class Checker:
         own = milestone.run is not None and self._is_the_users(milestone.run)
         if milestone.run and not own and (refused := await self._consent(task, milestone.run)):
             return Verdict(outcome="failed", evidence=refused)
+        for check in (each for each in milestone.checks if isinstance(each, AddedCheck)):
+            if (
+                self.settings.approve
+                and not self._is_pinned(check)
+                and (refused := await self._consent(task, str(check)))
+            ):
+                return Verdict(outcome="failed", evidence=refused)
         at = at or self.workspace
         call = partial(self._call, task, result, at)
-        return await verdict_of(milestone, at, result, time_limit(self.settings, own, self.state.left_at_default), call)
 
-    async def _call(self, task: Subtask, result: str, at: Workspace, name: str) -> tuple[bool, str]:
-        start, limit = self.state.start, time_limit(self.settings, True, self.state.left_at_default)
-        if name not in self.functions:
-            if name in names_in(start.milestones, start.subtasks):
+        async def run() -> Verdict:
+            pace, limit = self.workspace.sandbox.pace, self.settings.check_timeout
+            seconds = limit if own else pace.seconds_for_a_models_check(limit)
+            with laid_out(at.folder.root, self.state.proof_files, milestone.run):
+                verdict = await verdict_of(milestone, at, result, limit, call, seconds)
+            pace.has_timed_a_check |= own
+            return verdict
+
+        if not milestone.run or len(milestone.checks) > 1:
+            return await run()
+        return await self.passed.verdict(self._key(milestone.run, result), at, run)
+
+    def _key(self, command: str, result: str) -> Hashable:
+        """A person's command may read the answer without saying so."""
+        helpers = needed_by([command], self.state.proof_files)
+        reads = self._is_the_users(command) or any(ANSWER_FILE in text for text in (command, *helpers.values()))
+        return command, result if reads else "", tuple(helpers.items())
+
+    async def _call(
+        self, task: Subtask, result: str, at: Workspace, check: FunctionCheck | AddedCheck
+    ) -> tuple[bool, str]:
+        start, seconds, name = self.state.start, self.settings.check_timeout, check.name
+        if isinstance(check, AddedCheck) and name not in self.kinds:
+            raise Pause("worker", f"the kind of check {name} is not loaded; resume with the plugin that adds it")
+        if isinstance(check, FunctionCheck) and name not in self.functions:
+            if name in names_in((*start.milestones, *start.each_subtask), start.subtasks):
                 raise Pause("worker", f"this process lacks the Python check {name}; resume from the program with it")
             return False, f"There is no Python check called {name}. Give this milestone a command in run instead."
         try:
             schema = self.state.tree.returns(task)
             value = json.loads(as_json(result, schema)) if schema else None
             context = CheckContext(at.folder.root, result, value, self.state.tree.item(task))
-            holds, found = await passes(self.functions[name], context, limit.seconds)
+            async with at.writing(task.id, Writing("check")):
+                if isinstance(check, AddedCheck):
+                    return await self.kinds[name].passes(json.loads(check.arguments), context, seconds)
+                return await passes(self.functions[name], context, seconds)
         except BadValue as error:
             return False, str(error)
-        except TimeoutError:
-            return False, f"[the check timed out after {limit.seconds:g} seconds; {limit.flag} raises the limit]"
         finally:
             at.touch()
-        return holds, clip(found, EVIDENCE)
 
     async def prove(self, task: Subtask, claims: Sequence[Requirement], result: str) -> list[Requirement]:
-        """Run the command of each claim, in its own copy. One whose command fails is not met, whatever was said."""
-        tested = []
+        """Run the command of each claim, in its own copy. Its exit code says whether it is met, whatever was said."""
+        tested, passed = [], await self.known_to_pass([claim.run for claim in claims], result)
         for claim in claims:
+            if claim.run in passed:
+                tested.append(claim.model_copy(update={"met": True, "output": passed[claim.run]}))
+                continue
             async with self.scratch(needed=bool(claim.run)) as copy:
                 tested.append(await self.tested(task, claim, result, copy))
         return tested
+
+    async def known_to_pass(self, commands: Sequence[str | None], result: str) -> dict[str | None, str]:
+        """The output of those that have passed on the files as they are, and so need no copy."""
+        keys = {command: self._key(command, result) for command in commands if command}
+        known = await self.passed.for_new_copies(list(keys.values()), self.workspace)
+        return {command: known[key].evidence for command, key in keys.items() if key in known}
 
     async def tested(self, task: Subtask, claim: Requirement, result: str, at: Workspace) -> Requirement:
         if not claim.run:
             return claim
         ran = await self.verdict(task, Milestone(description=claim.run, run=claim.run), result, at)
-        return claim.model_copy(update={"met": claim.met and ran.outcome == "checked", "output": ran.evidence})
+        return claim.model_copy(update={"met": ran.outcome == "checked", "output": ran.evidence})
 
     @asynccontextmanager
     async def scratch(self, needed: bool = True) -> AsyncIterator[Workspace]:
-        """A throwaway copy, so that a check leaves nothing behind. Failing that, the workspace itself."""
-        copy = None
-        try:
-            copy = await self.workspace.copy() if needed else None
-        except JournalError as error:
-            self.warn(f"{error}; checks ran in the workspace itself")
-        if copy is None:
+        """A throwaway copy, so that a check leaves nothing behind. It is not `needed` where no code runs."""
+        if not needed:
             yield self.workspace
             return
-        with closing(copy):
+        with closing(await self.workspace.copy()) as copy:
             yield copy
 
     async def require_protection(self) -> None:
         protected, root = self.state.protected, self.workspace.folder.root
-        if protected and (changed := await asyncio.to_thread(guard.changed, root, protected)):
+        if protected and (changed := await asyncio.to_thread(protection.changed, root, protected)):
             raise ProtectedChanged(f"a protected path was changed: {', '.join(changed)}. `branchwork undo` restores it")
 
     def _is_the_users(self, command: str) -> bool:
@@ -108,6 +144,10 @@ class Checker:
         start = self.state.start
         given = [*start.holdout, *(each.milestone.run for each in start.inherited if each.kind != "proof")]
         return command in given or any(own.run == command for each in tasks for own in each.pinned)
+
+    def _is_pinned(self, check: AddedCheck) -> bool:
+        given = (own for task in self.state.tree.tasks.values() for own in task.pinned)
+        return any(check in each.checks for each in (*given, *(each.milestone for each in self.state.start.inherited)))
 
     async def _consent(self, task: Subtask, command: str) -> str | None:
         """A check that a model wrote is a command like any other, so it needs the same approval, once."""

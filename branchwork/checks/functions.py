@@ -11,9 +11,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
-from branchwork.background import call_users, failure_of
 from branchwork.data_structure.plan import Milestone, Plan, SubtaskSpec, name_of
 from branchwork.errors import UsageError
+from branchwork.threads import call_users, failure_of
 
 Functions = Mapping[str, Callable[..., Any]]
 P = TypeVar("P", Plan, SubtaskSpec)
@@ -54,7 +54,8 @@ def by_name(plan: Plan) -> tuple[Plan, Functions]:
         milestones = tuple(map(named, given.milestones))
         return given.model_copy(update={"milestones": milestones, "subtasks": tuple(map(part, given.subtasks))})
 
-    return part(plan), functions
+    plan = part(plan)
+    return plan.model_copy(update={"each_subtask": tuple(map(named, plan.each_subtask))}), functions
 
 
 def names_in(milestones: Iterable[Milestone], subtasks: Iterable[SubtaskSpec]) -> Iterator[str]:
@@ -74,39 +75,46 @@ async def passes(function: Callable[..., Any], context: CheckContext, seconds: f
             return False, failure_of(error)
     if returned is None and not _returns_a_value(function):
         return True, "It passed."
+    said = ""
+    if isinstance(returned, tuple) and len(returned) == 2 and isinstance(returned[1], str):
+        returned, said = returned
     # NumPy and pandas answer a comparison with a bool of their own.
     if type(returned).__name__ not in ("bool", "bool_"):
         # None, 0, [] and a message each mean "passed" to one author and "failed" to the next.
         return False, f"It returned {reprlib.repr(returned)}, and a check must return True or False, or only assert."
-    return (True, "It passed.") if returned else (False, "It returned False.")
+    return (True, said or "It passed.") if returned else (False, said or "It returned False.")
 
 
-def _instructions(function: Callable[..., Any]) -> list[dis.Instruction]:
+def instructions(function: Callable[..., Any]) -> list[dis.Instruction]:
     """Bytecode, since a function from a REPL or a pipe has no source, and `python -O` leaves asserts out of it."""
     function = inspect.unwrap(function)
     if isinstance(function, partial):
-        return _instructions(function.func)
+        return instructions(function.func)
     return list(dis.get_instructions(function.__code__)) if hasattr(function, "__code__") else []
 
 
 def _returns_a_value(function: Callable[..., Any]) -> bool:
     """On any of its paths. One that cannot be read is taken to."""
-    pairs = pairwise(steps := _instructions(function))
+    pairs = pairwise(steps := instructions(function))
     values = (step if "CONST" in step.opname else last for last, step in pairs if step.opname in _RETURNS)
     return not steps or any("CONST" not in each.opname or each.argval is not None for each in values)
 
 
 def _usable(function: Callable[..., Any]) -> str:
     name = name_of(function)
-    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-        raise UsageError(f"the check {name} yields, so its body would never run; return False, or raise, to fail")
     try:
         inspect.signature(function).bind("context")
     except (TypeError, ValueError) as error:
         raise UsageError(f"the check {name} must take one argument, which has .workspace and .result") from error
-    if not _returns_a_value(function) and all(step.opname != "RAISE_VARARGS" for step in _instructions(function)):
+    require_outcome(function, name)
+    return name
+
+
+def require_outcome(function: Callable[..., Any], name: str) -> None:
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise UsageError(f"the check {name} yields, so its body would never run; return False, or raise, to fail")
+    if not _returns_a_value(function) and all(step.opname != "RAISE_VARARGS" for step in instructions(function)):
         raise UsageError(
             f"the check {name} neither returns a value nor asserts, so it may never fail; "
             "return its outcome, or end with `return True` if what it calls does the raising"
         )
-    return name

@@ -1,22 +1,23 @@
 """Checks that no model sees: neither their commands, nor their files, nor their output."""
 
+import asyncio
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 from pathlib import Path
 
 from branchwork.checks import originals
 from branchwork.checks.checker import Checker
-from branchwork.checks.guard import TEST_DATA
-from branchwork.checks.scripts import scripts_run_by
-from branchwork.data_structure.events import RunStarted
-from branchwork.data_structure.given import Inherited
-from branchwork.data_structure.state import RunState
+from branchwork.checks.protection import TEST_DATA, is_test
+from branchwork.checks.scripts import runs_tests, scripts_run_by
+from branchwork.data_structure.inputs import Inherited
+from branchwork.data_structure.run.events import RunStarted
+from branchwork.data_structure.run.state import RunState
+from branchwork.data_structure.subtask import ROOT
 from branchwork.data_structure.text import one_line
-from branchwork.data_structure.verdicts import Requirement
-from branchwork.errors import JournalError
+from branchwork.data_structure.verdicts import Requirement, Verdict
 from branchwork.workspace.sandbox.runner import Sandbox
+from branchwork.workspace.workspace import Workspace
 
 FAILED = (
     "A check that the user holds out failed. Its command and output are not shown, so read the goal again, and make "
@@ -47,44 +48,87 @@ def commands_in(inherited: Iterable[Inherited]) -> list[str]:
     return [each.milestone.run for each in inherited if each.kind == "holdout" and each.milestone.run]
 
 
+def resting_on_changes(state: RunState) -> list[tuple[str, Verdict]]:
+    """The commands that pass only with the run's own tests or scripts. One that is `unproven` is for a person."""
+    own = (
+        (each.description, Verdict(outcome=each.outcome, evidence=each.evidence))
+        for each in state.verification.held_out or ()
+    )
+    earlier = ((each.milestone.description, said) for each, said in state.inherited if each.kind == "holdout")
+    return [(command, said) for command, said in (*own, *earlier) if said.evidence and said.outcome != "failed"]
+
+
 def left_open(root: Path, earlier: RunStarted) -> set[str]:
     """What the held-out checks of an earlier run use, and it was free to write. That is the work, and no secret."""
     return set(files_to_hide(root, [*earlier.holdout, *commands_in(earlier.inherited)], ())).difference(earlier.hidden)
 
 
 async def check_held_out(checker: Checker, commands: Sequence[str]) -> tuple[Requirement, ...]:
-    """If they pass and the run changed the test configuration, they run again with the original."""
-    results = await _results(checker, commands)
-    configuration = originals.configuration(await originals.altered(checker))
-    if not configuration or not all(each.met for each in results):
-        return results
-    try:
-        again = await _results(checker, commands, configuration)
-    except (JournalError, OSError) as error:
-        again = tuple(
-            each.model_copy(update={"met": False, "output": f"It could not run: {error}"}) for each in results
-        )
-    note, met = f"passes {originals.only_with(configuration)}", not originals.are_required(checker)
-    if not all(each.met for each in again):
-        checker.warn(f"a held-out check {note}")
-    return tuple(
-        first if each.met else each.model_copy(update={"met": met, "output": f"It {note}. Without:\n{each.output}"})
-        for first, each in zip(results, again, strict=True)
+    """One fails if it owes its passing to the run's configuration, and is `unproven` if to weaker tests or scripts."""
+    async with checker.scratch() as copy:
+        results = await _results_in(checker, copy, commands)
+    before, altered = await originals.altered(checker, held_out=True)
+    return tuple([await _unaided(checker, each, before, altered) if each.met and altered else each for each in results])
+
+
+async def changed_tests(checker: Checker) -> list[str]:
+    """Which of them a held-out check runs is not looked into, since that would tell models of its files."""
+    changes = await checker.workspace.changes_since(checker.state.snapshots_before.get(ROOT))
+    paths = (*changes.created, *changes.changed, *changes.deleted) if changes else ()
+    return [path for path in paths if is_test(path) and path not in checker.state.start.hidden]
+
+
+async def _unaided(
+    checker: Checker, passed: Requirement, before: dict[str, str], altered: dict[str, str]
+) -> Requirement:
+    """No evaluator can be shown the two outcomes, so code tells tests that follow new behaviour from weakened ones."""
+
+    async def run(copy: Workspace) -> str:
+        (now,) = await _results_in(checker, copy, [command])
+        return "" if now.met else now.output or "It failed."
+
+    command = passed.description
+    trials = originals.Trials(checker, before, altered, run)
+    if not (failure := await trials.without(altered)):
+        return passed
+    is_inside = not _outside(checker.workspace.folder.root, [re.sub(r"\S*bin/\S+", "", command)])
+    only_new = is_inside and originals.runs_only_new_tests(checker, command, before)
+    if await trials.configuration_decides(only_new, runs_tests(command)):
+        note = f"It passes {originals.only_with(originals.configuration(altered))}. Without:\n{failure}"
+        return passed.model_copy(update={"met": False, "output": note})
+    tests = [path for path in altered if path not in originals.configuration(altered)]
+    if only_new or not tests:
+        return passed
+    # Tests that follow a change of behaviour passed before it, and in their new form fail without it.
+    asks_less = await asyncio.to_thread(originals.ask_less, checker, tests)
+    follows = not asks_less and not await trials.with_only(()) and bool(await trials.with_only(altered))
+    evidence = f"passes only with the run's changes to {one_line(', '.join(tests), 300)}"
+    return passed.model_copy(
+        update={"unproven": not follows, "evidence": evidence, "output": f"With the originals:\n{failure}"}
     )
 
 
-async def _results(checker: Checker, commands: Sequence[str], put_back: Sequence[str] = ()) -> tuple[Requirement, ...]:
-    """They run in a copy, where the hidden files are back and what they name outside the workspace can be read."""
-    root = checker.workspace.folder.root
+async def _results_in(checker: Checker, copy: Workspace, commands: Sequence[str]) -> tuple[Requirement, ...]:
+    open_to(copy, checker.workspace.folder.root, commands)
+    goal = checker.state.tree.root
+    claims = [Requirement(description=command, met=True, run=command) for command in commands]
+    return tuple([await checker.tested(goal, claim, goal.result, copy) for claim in claims])
+
+
+def open_to(copy: Workspace, root: Path, commands: Sequence[str]) -> None:
+    """In this copy of `root`, the hidden files are back, and what the commands name outside it can be read."""
     outside = _outside(root, commands)
     # A script may need the files beside it.
-    readable = [path.parent if path.is_file() and path.parent not in root.parents else path for path in outside]
-    with closing(await checker.workspace.copy()) as copy:
-        await originals.put_back(checker.state, copy, put_back)
-        copy.guard((), (), readable)
-        goal = checker.state.tree.root
-        claims = [Requirement(description=command, met=True, run=command) for command in commands]
-        return tuple([await checker.tested(goal, claim, goal.result, copy) for claim in claims])
+    copy.guard(
+        (), (), [path.parent if path.is_file() and path.parent not in root.parents else path for path in outside]
+    )
+
+
+def missing_outside(root: Path, command: str) -> list[str]:
+    """The paths outside the workspace that it names, and that this machine lacks."""
+    words = ("".join(groups).partition("::")[0] for groups in _WORD.findall(command))
+    paths = (word for word in words if re.fullmatch(r"(\.\.|~)?/[^*?$]+", word))
+    return [path for path in paths if not os.path.exists(root / os.path.expanduser(path))]
 
 
 def warnings(state: RunState, sandbox: Sandbox) -> list[str]:

@@ -1,48 +1,54 @@
 """How each kind of check gives its verdict.
 
-A new kind is a case here. mypy then asks for it in the `Check` union, beside which `Milestone` spells it.
+A new built-in kind is a case here. mypy then asks for it in the `Check` union, beside which `Milestone` spells it.
 """
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
 from typing import assert_never
 
-from branchwork.config.settings import Settings
-from branchwork.data_structure.plan import ANSWER_FILE, Check, CommandCheck, FileCheck, FunctionCheck, Milestone
+from branchwork.checks.scripts import was_cut_short
+from branchwork.data_structure.plan import (
+    ANSWER_FILE,
+    AddedCheck,
+    Check,
+    CommandCheck,
+    FileCheck,
+    FunctionCheck,
+    Milestone,
+)
 from branchwork.data_structure.text import clip
 from branchwork.data_structure.verdicts import Verdict
 from branchwork.workspace.workspace import Workspace
 
 EVIDENCE = 2_000
 
-_USERS_CHECK = 30 * 60
+_HUNG = (
+    "[the check timed out after {:g} seconds, far longer than any command has needed here. If it is slow and not "
+    "hung, first run it to its end as a command, with a longer timeout]"
+)
+_CUT_SHORT = "[exit code 0, but the tests gave no summary: something ended the process before they had all run]"
 
 
-@dataclass(frozen=True)
-class TimeLimit:
-    seconds: float
-    flag: str
-
-
-def time_limit(settings: Settings, users_own: bool, left_at_default: Callable[[str], bool]) -> TimeLimit:
-    """A --command-timeout that was set holds for the user's own checks too, unless they have a limit of their own."""
-    if users_own and (settings.check_timeout or left_at_default("command_timeout")):
-        return TimeLimit(settings.check_timeout or _USERS_CHECK, "--check-timeout")
-    return TimeLimit(settings.command_timeout, "--command-timeout")
-
-
-Call = Callable[[str], Awaitable[tuple[bool, str]]]
-"""Calls the Python check of this name, and gives whether it holds, with the evidence."""
+Call = Callable[[FunctionCheck | AddedCheck], Awaitable[tuple[bool, str]]]
+"""Calls a check that is written in Python, and gives whether it holds, with the evidence."""
 
 
 async def verdict_of(
-    milestone: Milestone, workspace: Workspace, result: str, limit: TimeLimit, call: Call | None = None
+    milestone: Milestone,
+    workspace: Workspace,
+    result: str,
+    seconds: float,
+    call: Call | None = None,
+    hung_after: float | None = None,
 ) -> Verdict:
-    """`result` is what was submitted. The first check that fails is the last to run."""
+    """`result` is what was submitted. The first check that fails is the last to run.
+
+    A command is stopped sooner than `seconds` if it counts as `hung_after` fewer.
+    """
     evidence = []
     for check in milestone.checks:
-        holds, found = await _holds(check, workspace, result, limit, call)
+        holds, found = await _holds(check, workspace, result, seconds, call, hung_after or seconds)
         if not holds:
             return Verdict(outcome="failed", evidence=found)
         evidence.append(found)
@@ -50,22 +56,32 @@ async def verdict_of(
 
 
 async def _holds(
-    check: Check, workspace: Workspace, result: str, limit: TimeLimit, call: Call | None
+    check: Check, workspace: Workspace, result: str, seconds: float, call: Call | None, hung_after: float
 ) -> tuple[bool, str]:
     match check:
         case CommandCheck(command):
-            ran = await workspace.run(command, {ANSWER_FILE: result}, limit.seconds)
+            ran = await workspace.run(command, {ANSWER_FILE: result}, hung_after)
             if ran.timed_out:
-                stop = f"[the check timed out after {limit.seconds:g} seconds; {limit.flag} raises the limit]"
-                return False, f"{clip(ran.output, EVIDENCE)}\n{stop}".strip()
+                why = _HUNG.format(hung_after) if hung_after < seconds else _too_long(seconds)
+                return False, f"{clip(ran.output, EVIDENCE)}\n{why}".strip()
+            if ran.ok and was_cut_short(command, ran.output):
+                return False, f"{clip(ran.output, EVIDENCE)}\n{_CUT_SHORT}".strip()
             return ran.ok, clip(f"exit 0\n{ran.output}".strip(), EVIDENCE // 4) if ran.ok else clip(ran.text, EVIDENCE)
         case FileCheck(path, contains):
             return await asyncio.to_thread(workspace.folder.check_file, path, contains)
-        case FunctionCheck(name):
-            assert call, "only a run has Python checks"
-            return await call(name)
+        case FunctionCheck() | AddedCheck():
+            assert call, "a check in Python needs a way to call it"
+            try:
+                holds, found = await call(check)
+            except TimeoutError:
+                return False, _too_long(seconds)
+            return holds, clip(found, EVIDENCE)
         case _:
             assert_never(check)
+
+
+def _too_long(seconds: float) -> str:
+    return f"[the check timed out after {seconds:g} seconds; --check-timeout raises the limit]"
 
 
 def unmet(outcomes: Iterable[tuple[Milestone, Verdict]]) -> str:

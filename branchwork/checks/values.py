@@ -18,17 +18,18 @@ class BadValue(Exception):
 def as_json(result: str, schema: Schema, words: bool = True) -> str:
     """The result as strict JSON. Where a string is wanted, bare `words` are one. Raises BadValue."""
     try:
-        faults = _faults(value := loads(result), schema)
+        faults = faults_in(value := loads(result), schema)
     except BadJson as error:
         faults = str(error)
     if not faults:
         return dumps(value)
-    if words and not _faults(result, schema):
+    if words and not faults_in(result, schema):
         return dumps(result)
     raise BadValue(f"The result must be JSON alone, matching the schema that was asked for: {faults}")
 
 
-def _faults(value: Any, schema: Schema) -> str:
+def faults_in(value: Any, schema: Schema) -> str:
+    """Where the value does not match the schema, or "" if it does."""
     from jsonschema.validators import Draft202012Validator, validator_for
     from referencing import Registry
     from referencing.exceptions import Unresolvable

@@ -7,31 +7,48 @@ from typing import Annotated, NamedTuple
 import typer
 
 from branchwork.cli import exit_codes, output
-from branchwork.cli.commands import inspecting, planning, reading, running, serving, steering, undoing, verifying
+from branchwork.cli.commands import (
+    inspecting,
+    planning,
+    reading,
+    reviewing,
+    running,
+    serving,
+    steering,
+    undoing,
+    verifying,
+)
 from branchwork.cli.help import SectionedCommand, SectionedGroup
 from branchwork.cli.options import with_shared
 from branchwork.data_structure.text import one_line
-from branchwork.errors import BranchworkError, JournalError, ProviderError, UsageError
+from branchwork.errors import BranchworkError, CopyError, JournalError, ProviderError, UsageError
 
 
 class Command(NamedTuple):
-    """`settings` gives it the settings' flags and --trust, and `json` gives it --json. To return None is to succeed."""
+    """`settings` gives it the settings' flags and --trust, and `json` gives it --json. To return None is to succeed.
+
+    If it has `listed`, its help has only those settings. The rest are accepted all the same.
+    """
 
     function: Callable[..., int | None]
     settings: bool = False
     json: bool = False
+    listed: tuple[str, ...] | None = None
 
 
 COMMANDS = {
     "Work on a goal": {
         "run": Command(running.run, settings=True, json=True),
+        "review": Command(reviewing.review, settings=True, json=True),
         "resume": Command(running.resume, settings=True, json=True),
+        "attach": Command(running.attach, settings=True, json=True),
         "retry": Command(running.retry, settings=True, json=True),
     },
     "Shape the plan": {
         "plan": Command(planning.plan, settings=True),
         "refine": Command(planning.refine, settings=True),
         "steer": Command(steering.steer),
+        "skip": Command(steering.skip),
     },
     "Stop and undo": {
         "pause": Command(steering.pause),
@@ -44,7 +61,7 @@ COMMANDS = {
     "Look at runs": {
         "show": Command(reading.show, json=True),
         "runs": Command(reading.runs, json=True),
-        "verify": Command(verifying.verify, settings=True, json=True),
+        "verify": Command(verifying.verify, settings=True, json=True, listed=verifying.SETTINGS),
         "export": Command(reading.export),
         "report": Command(reading.report),
     },
@@ -88,9 +105,11 @@ def _app(words: Sequence[str]) -> "typer.core.TyperGroup":
     app = typer.Typer(cls=SectionedGroup, add_completion=False, rich_markup_mode=None, context_settings=style)
     app.callback()(_overview)
     for section, commands in COMMANDS.items():
-        for name, (function, settings, json) in commands.items():
+        for name, (function, settings, json, listed) in commands.items():
             register = app.command(name, cls=SectionedCommand, help=function.__doc__, rich_help_panel=section)
-            register(with_shared(function, settings=settings, json=json) if name in words else lambda: None)
+            register(
+                with_shared(function, settings=settings, json=json, listed=listed) if name in words else lambda: None
+            )
     return typer.main.get_group(app)
 
 
@@ -126,7 +145,7 @@ def _explain(error: Exception) -> tuple[str, int]:
             return f"{one_line(error.format_message(), 500)} (see `{command} --help`)", exit_codes.BAD_INPUT
         case UsageError() | JournalError():
             return str(error), exit_codes.BAD_INPUT
-        case ProviderError():
+        case ProviderError() | CopyError():
             return str(error), exit_codes.PAUSED
         case BranchworkError():
             return str(error), exit_codes.FAILED

@@ -1,23 +1,24 @@
 """The tests behind `doctor`. Each uses the real part, and a fault's message says how to mend it."""
 
 import json
-import shlex
 import sqlite3
 import tempfile
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import closing
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
+from branchwork.acp_client.lodging import check_lodging, lodge
 from branchwork.acp_client.program import Program, installed
 from branchwork.agents.ability import Ability
 from branchwork.cli import output
 from branchwork.cli.live_checkup import prove
 from branchwork.cli.options import Shared
-from branchwork.cli.views.findings import Finding
+from branchwork.cli.views.checkup import Finding
 from branchwork.config.masking import MASK, masked
-from branchwork.config.providers import default_name, names_no_model
+from branchwork.config.providers import default_name, names_no_model, working_agent
 from branchwork.config.settings import Settings
 from branchwork.config.sources import Loaded
 from branchwork.data_structure.messages import Function, Message
@@ -29,10 +30,13 @@ from branchwork.journal.sqlite import FILE_NAME, has_wal_reset_bug
 from branchwork.models.base import ModeChanged, Model, Request
 from branchwork.models.pool import open_models
 from branchwork.workflow.options import Options
-from branchwork.workflow.services import open_kit
-from branchwork.workspace.folder import Folder
-from branchwork.workspace.reading import size_in_words
+from branchwork.workflow.services import open_local_services
+from branchwork.workspace.files.folder import Folder
+from branchwork.workspace.files.reading import size_in_words
+from branchwork.workspace.history.git import NO_GIT
+from branchwork.workspace.history.snapshots import Snapshots
 from branchwork.workspace.sandbox.runner import Sandbox
+from branchwork.workspace.workspace import Workspace
 
 _LONGEST_REQUEST = 120.0
 # Enough for `auto` to give up tools, then a schema, and still get a call.
@@ -111,8 +115,11 @@ async def _journal(settings: Settings) -> AsyncIterator[Finding]:
 
 async def _space(settings: Settings) -> AsyncIterator[Finding]:
     places = {"the journal": f"{FILE_NAME}*", "snapshots": "snapshots/**/*", "copies": "work/**/*"}
+    places |= {"worktrees": "branches/**/*", "set-aside work": "set-aside/**/*"}
     sizes = ", ".join(f"{name} {size_in_words(space_of(settings.home.glob(each)))}" for name, each in places.items())
     yield Finding("space", "ok", f"{sizes} in {settings.home}; `branchwork prune` frees it")
+    if settings.snapshots and not Snapshots(settings.home, settings.workspace).git.is_installed:
+        yield Finding("snapshots", "fault", f"{NO_GIT}, or pass --no-snapshots")
 
 
 async def _temporal(settings: Settings) -> AsyncIterator[Finding]:
@@ -149,30 +156,38 @@ async def _tools(settings: Settings) -> AsyncIterator[Finding]:
     except BranchworkError:
         yield Finding("tools", "warning", "not tested, because of the fault above")
         return
-    async with open_kit(settings, Options(notify=notices.append)) as kit:
+    async with open_local_services(settings, Options(notify=notices.append)) as kit:
         yield Finding("tools", "ok", f"{len(kit.tools)} tools and {len(kit.dispatcher.routes)} abilities are loaded")
     for notice in notices:
         yield Finding("tools", "warning", notice)
 
 
 async def _agents(settings: Settings) -> AsyncIterator[Finding]:
-    if settings.agent:
-        program = Program.find(settings.agent)
-        from branchwork.acp_client.connection import greet
+    for command in settings.agent_commands:
+        program = Program.find(command)
+        from branchwork.acp_client.turn import greet
 
-        await greet(program, settings.workspace)
-        yield Finding("agent", "ok", f"{program.name} opened a conversation; it works outside the sandbox")
-    elif commands := installed():
-        flags = tuple(f"--agent {shlex.quote(command)}" for command in commands)
+        with closing(Workspace(settings)) as workspace:
+            check_lodging(program, settings, workspace)
+            with lodge(program, settings, workspace) as lodging:
+                greeted = await greet(lodging)
+        who, account = f"{program.name} {greeted.version}".strip(), greeted.account
+        yield Finding("agent", "ok", f"{who} opened a conversation{account and f', and bills: {account}'}")
+        if greeted.outdated:
+            yield Finding("agent", "warning", greeted.outdated)
+    if not settings.agent_commands and (names := installed()):
+        flags = tuple(f"--agent {name}" for name in names)
         yield Finding("agent", "ok", "ACP agents are installed, and one of them can do the work", flags)
 
 
 async def _models(settings: Settings, live: bool) -> AsyncIterator[Finding]:
-    stands_in = bool(settings.agent) and names_no_model(settings)
+    stands_in = bool(working_agent(settings)) and names_no_model(settings)
     if stands_in:
         yield Finding("model", "ok", "none is set, so the agent also plans and verifies")
     others = filter(None, [*settings.models.values(), settings.fallback_model, settings.stronger_model])
     for name in dict.fromkeys(others if stands_in else [default_name(settings), *others]):
+        if settings.agent_in(name) is not None:
+            continue
         alone = settings.model_copy(
             update={"model": name, "models": {}, "fallback_model": None, "stronger_model": None}
         )

@@ -13,49 +13,69 @@ from branchwork.cli.person.interrupt import interrupt_menu
 from branchwork.cli.person.terminal import TerminalHuman
 from branchwork.cli.progress import Progress, progress_for_stderr
 from branchwork.cli.signals import on_signals
-from branchwork.cli.views.ending import ending
+from branchwork.cli.views.ending import ending, warning_line
+from branchwork.cli.views.findings import finding_lines
 from branchwork.cli.views.marks import marks_for
+from branchwork.cli.views.screen import screen_of
 from branchwork.data_structure.questions import Question, Response
 from branchwork.data_structure.result import Result, result_of
 from branchwork.errors import BranchworkError
 from branchwork.journal import undo
+from branchwork.report.findings import findings_markdown
 from branchwork.workflow.options import Options
 
 Work = Callable[[Options], Coroutine[Any, Any, Result]]
 
 
-def drive(shared: Shared, work: Work, detach: bool = False) -> int:
-    """Take a run to its end or a pause, say how it went, and give the exit code."""
+def drive(shared: Shared, work: Work, only_follows: bool = False, markdown: bool = False) -> int:
+    """Take a run to its end or a pause, say how it went, and give the exit code.
+
+    With `only_follows`, another process drives it, so a signal ends this one alone.
+    """
     # What a plugin prints must not mix with the answer.
     with redirect_stdout(sys.stderr):
         progress = progress_for_stderr()
-        result = asyncio.run(_Foreground(shared, progress).drive(work, detach))
+        result = asyncio.run(_Foreground(shared, progress, only_follows).drive(work))
     if result is None:
         output.note("Interrupted before any work began.")
         return exit_codes.INTERRUPTED
     if result.status == "running":
-        output.note(f"Run {result.run_id} is with the workers. To follow it: branchwork resume {result.run_id}")
+        output.styled(sys.stderr, [warning_line(each) for each in result.warnings if each not in progress.warned])
+        output.note(f"Run {result.run_id} goes on in the background. To follow it: branchwork attach {result.run_id}")
+        if only_follows:
+            return exit_codes.INTERRUPTED
         if shared.json:
             output.out_json(result.model_dump(mode="json"))
         else:
             output.out(result.run_id)
         return exit_codes.DONE
     output.note("")
-    output.styled(sys.stderr, ending(result, marks_for(sys.stderr), diff=_diff(shared, result), warned=progress.warned))
+    screen = screen_of(sys.stderr)
+    # The ending comes last, so that no answer, however long, pushes the status off the screen.
     if shared.json:
         output.out_json(result.model_dump(mode="json"))
-    elif result.status == "done" and result.answer:
+    elif markdown:
+        output.out(findings_markdown(result))
+    elif result.reviewed and not result.answer:
+        output.styled(sys.stdout, finding_lines(result, marks_for(sys.stdout)))
         output.note("")
+    elif result.status in ("done", "unverified") and result.answer:
+        if result.status == "unverified":
+            output.note("This answer is unverified:")
         output.out(result.answer.rstrip("\n"))
+        output.note("")
+        screen = screen.below(result.answer) if output.is_terminal(sys.stdout) else screen
+    last_words = ending(result, marks_for(sys.stderr), screen, _diff(shared, result), progress.warned_at_start)
+    output.styled(sys.stderr, last_words)
     return exit_codes.OF_STATUS[result.status]
 
 
-def _diff(shared: Shared, result: Result) -> str:
+def _diff(shared: Shared, result: Result) -> undo.ChangedLines:
     """Without it the files are still listed, so nothing that goes wrong here may cost the answer."""
-    if result.files and any(names for _, names in result.files):
+    if result.files:
         with suppress(BranchworkError, KeyboardInterrupt), shared.records() as records:
-            return undo.diff(records.home, records.state(result.run_id))
-    return ""
+            return undo.file_diffs(records.home, records.state(result.run_id))
+    return undo.ChangedLines()
 
 
 class _Foreground:
@@ -63,15 +83,15 @@ class _Foreground:
 
     _run: asyncio.Task[Result]
 
-    def __init__(self, shared: Shared, progress: Progress) -> None:
-        self._shared = shared
+    def __init__(self, shared: Shared, progress: Progress, only_follows: bool) -> None:
+        self._shared, self._only_follows = shared, only_follows
         self._progress = progress
         self._person = TerminalHuman(self._progress.quiet)
         self._attended = output.is_terminal(sys.stdin) and output.is_terminal(sys.stderr)
         self._menu: asyncio.Task[None] | None = None
         self._asking = False
 
-    async def drive(self, work: Work, detach: bool) -> Result | None:
+    async def drive(self, work: Work) -> Result | None:
         """None if it was interrupted before the run had started."""
         progress = self._progress
         human = self if self._attended else None
@@ -82,7 +102,6 @@ class _Foreground:
             on_output=progress.on_text,
             notify=progress.notify,
             gate=self._menu_closed,
-            detach=detach,
         )
         self._run = asyncio.create_task(work(options))
         animation = asyncio.create_task(progress.animate())
@@ -94,12 +113,17 @@ class _Foreground:
                 if self._menu:
                     self._menu.cancel()
                     await self._menu_closed()
-                progress.close(driven=self._run.done() and not self._run.cancelled() and not self._run.exception())
+                progress.close(driven=self._is_driven())
         if self._run.cancelled():
-            return result_of(progress.state, driven=False) if progress.state else None
-        if self._run.exception() and progress.state and not progress.state.ended:
+            return result_of(progress.state, driven=self._only_follows) if progress.state else None
+        if self._run.exception() and progress.state and not (progress.state.ended or self._only_follows):
             output.note(f"The run stopped on the error below. To go on: branchwork resume {progress.state.id}")
         return self._run.result()
+
+    def _is_driven(self) -> bool:
+        if not self._run.done() or self._run.cancelled() or self._run.exception():
+            return self._only_follows
+        return self._run.result().status != "interrupted"
 
     async def respond(self, question: Question, run: Result) -> Response | None:
         await self._menu_closed()
@@ -116,7 +140,7 @@ class _Foreground:
     def _on_signal(self, number: int) -> None:
         state = self._progress.state
         busy = self._asking or (self._menu and not self._menu.done()) or self._run.cancelling()
-        if number == signal.SIGINT and self._attended and state and not state.ended and not busy:
+        if number == signal.SIGINT and self._attended and state and not (state.ended or busy or self._only_follows):
             self._menu = asyncio.create_task(self._offer_menu(state.id))
         else:
             self._run.cancel()

@@ -18,7 +18,7 @@ class SectionedCommand(TyperCommand):
         return [*(each.metavar or "" for each in self.params if isinstance(each, TyperArgument)), "[OPTIONS]"]
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        _write(formatter, map(_row, self.get_params(ctx)))
+        _write(formatter, (_row(each) for each in self.get_params(ctx) if not getattr(each, "hidden", False)))
 
 
 def _row(parameter: Any) -> tuple[str | None, str, str]:

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from branchwork.agents.ability import Ability
-from branchwork.cli.views.findings import Finding
+from branchwork.cli.views.checkup import Finding
 from branchwork.data_structure.messages import Message
 from branchwork.models.base import Model, Request
 from branchwork.models.prices import how_to_set
@@ -36,7 +36,7 @@ async def prove(model: Model) -> AsyncIterator[Finding]:
         yield Finding("caching", "warning", f"{missed}; some models cache only from 4,096")
 
     window = f"prompts are fitted to {model.context_window:,} tokens"
-    if getattr(model, "window_is_a_guess", False):
+    if model.window_is_a_guess:
         yield Finding("window", "warning", f"{window}, which is a guess; set --context-window")
     elif model.context_window < _LITTLE_ROOM:
         yield Finding("window", "warning", f"{window}, which is little for real work")

@@ -10,48 +10,19 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
+from branchwork.cli import output
 from branchwork.errors import UsageError
 
 if TYPE_CHECKING:
-    from pydantic.fields import FieldInfo
-
     from branchwork.config.sources import Loaded
-    from branchwork.data_structure.state import RunState
+    from branchwork.data_structure.run.state import RunState
     from branchwork.journal.records import Records
 
 RunId = Annotated[
     str | None, typer.Argument(metavar="[RUN]", help="A run's id, or its start; by default the workspace's latest.")
 ]
 
-# Sections of the help, in order. A setting that is named nowhere comes last.
-_SECTIONS = {
-    "Model": "model effort fallback_model stronger_model base_url call_mode profile context_window seed api "
-    "api_version request_timeout idle_timeout max_retries",
-    "Budgets": "max_tokens max_cost max_time",
-    "Plan and attempts": "parallel best_of replan max_depth max_width max_attempts max_steps max_edits max_repairs "
-    "max_refinements",
-    "Verification": "verify holdout protect protect_existing check_timeout",
-    "Your part": "review ask approve",
-    "Safety": "sandbox allow_net allow_domains allow_read pass_env command_timeout snapshots",
-    "Web tools": "web allow_hosts searxng_url wikipedia_url contact",
-    "Extensions": "agent plugins mcp prompts functions tune_prompts trace_content",
-    "Cluster": "temporal task_queue worker_timeout",
-}
-# A key on the command line would show in the process list and the shell's history.
-_NO_FLAG = ("api_key", "home")
 _OF_EVERY_COMMAND = ("workspace", "journal")
-_METAVARS = {
-    "NAME": "model fallback_model stronger_model task_queue pass_env",
-    "URL": "base_url searxng_url wikipedia_url",
-    "SECONDS": "request_timeout idle_timeout command_timeout check_timeout max_time worker_timeout",
-    "ADDRESS": "temporal",
-    "DOLLARS": "max_cost",
-    "CMD": "agent holdout",
-    "PATH": "protect protect_existing allow_read",
-    "DIR": "prompts functions",
-    "FILE": "mcp plugins",
-    "HOST": "allow_hosts allow_domains",
-}
 
 
 @dataclass(frozen=True)
@@ -95,15 +66,21 @@ def as_typed(words: str) -> str:
         return words
 
 
-def with_shared(command: Callable[..., int | None], *, settings: bool, json: bool) -> Callable[..., int | None]:
+def with_shared(
+    command: Callable[..., int | None], *, settings: bool, json: bool, listed: tuple[str, ...] | None = None
+) -> Callable[..., int | None]:
     """The command as typer should see it: the shared options take the place of its first parameter."""
     own = list(inspect.signature(command).parameters.values())[1:]
     general = list(_general(settings, json))
-    flags = list(_settings()) if settings else []
+    flags = list(_settings(listed)) if settings else []
 
     def expanded(**values: Any) -> int | None:
         given = {name: values[name] for name in (*_OF_EVERY_COMMAND, *(flag.name for flag in flags))}
         shared = Shared(given, values.get("trust", False), values.get("json", False))
+        if settings and not shared.trust and output.is_attended():
+            from branchwork.cli.trusting import offer_trust
+
+            offer_trust(shared.flags)
         return command(shared, **{parameter.name: values[parameter.name] for parameter in own})
 
     parameters = [*own, *general, *flags]
@@ -118,36 +95,35 @@ def _general(settings: bool, json: bool) -> Iterator[inspect.Parameter]:
     journal = typer.Option("--journal", metavar="URL", help="The journal's postgresql:// URL, if it is kept there.")
     yield _parameter("journal", str | None, journal, None)
     if settings:
-        trust = "Let the workspace's .env and branchwork.yaml start programs and loosen the sandbox."
+        trust = "Let the workspace's .env and branchwork.yaml choose models, start programs and loosen limits."
         yield _parameter("trust", bool, typer.Option("--trust", help=trust), False)
     if json:
         yield _parameter("json", bool, typer.Option("--json", help="Print JSON, and nothing else, on stdout."), False)
     yield _parameter("debug", bool, typer.Option("--debug", help="Show the traceback of an error."), False)
 
 
-def _settings() -> Iterator[inspect.Parameter]:
-    from branchwork.config.settings import Settings
+def _settings(listed: tuple[str, ...] | None) -> Iterator[inspect.Parameter]:
+    from branchwork.config.settings import DECLARED
+    from branchwork.data_structure.setting import Section
 
-    sections = {name: section for section, names in _SECTIONS.items() for name in names.split()}
-    for name in {**sections, **Settings.model_fields}:
-        field = Settings.model_fields[name]
-        if name not in (*_NO_FLAG, *_OF_EVERY_COMMAND) and get_origin(field.annotation) is not dict:
-            yield _flag(name, field, sections.get(name, "Other settings"))
+    names = (name for section in Section for name in DECLARED if DECLARED[name].section == section)
+    return (_flag(name, hidden=listed is not None and name not in listed) for name in names)
 
 
-def _flag(name: str, field: "FieldInfo", section: str) -> inspect.Parameter:
+def _flag(name: str, hidden: bool) -> inspect.Parameter:
     """Values stay text here: the settings check them, in the same words for a flag, a variable and a file."""
-    from branchwork.config import layers
+    from branchwork.config import settings
 
-    flag, text = layers.flag(name).removeprefix("--"), field.description or ""
+    field, declared = settings.Settings.model_fields[name], settings.DECLARED[name]
+    flag, text, section = settings.flag(name).removeprefix("--"), field.description or "", declared.section
     kind = field.annotation
     if isinstance(kind, UnionType):
         kind = next(option for option in get_args(kind) if option is not NoneType)
     if kind is bool:
         text += " On by default." if field.default else ""
-        option = typer.Option(f"--{flag}/--no-{flag}", help=text, rich_help_panel=section)
+        option = typer.Option(f"--{flag}/--no-{flag}", help=text, rich_help_panel=section, hidden=hidden)
         return _parameter(name, bool | None, option, None)
-    metavar = next((word for word, names in _METAVARS.items() if name in names.split()), "N" if kind is int else "TEXT")
+    metavar = declared.metavar or ("N" if kind is int else "TEXT")
     if get_origin(kind) is Literal:
         metavar, text = "CHOICE", f"{text.rstrip('.')}: {', '.join(get_args(kind))}."
     repeatable = get_origin(kind) is tuple
@@ -155,7 +131,7 @@ def _flag(name: str, field: "FieldInfo", section: str) -> inspect.Parameter:
         text += " Repeatable."
     elif field.default is not None:
         text += f" Default: {field.default}."
-    option = typer.Option(f"--{flag}", metavar=metavar, help=text, rich_help_panel=section)
+    option = typer.Option(f"--{flag}", metavar=metavar, help=text, rich_help_panel=section, hidden=hidden)
     return _parameter(name, list[str] | None if repeatable else str | None, option, None)
 
 

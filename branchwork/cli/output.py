@@ -74,6 +74,19 @@ def is_interactive() -> bool:
     return all(map(is_terminal, (sys.stdin, sys.stdout, sys.stderr)))
 
 
+def is_attended() -> bool:
+    """Whether a person can be asked, wherever stdout goes."""
+    return is_terminal(sys.stdin) and is_terminal(sys.stderr)
+
+
+def yes_or_no(question: str) -> bool | None:
+    """None at the end of input."""
+    note(f"{question} [y/n]")
+    while (answer := sys.stdin.readline()) and answer.strip().lower() not in ("y", "yes", "n", "no"):
+        note("Answer y or n.")
+    return answer.strip().lower().startswith("y") if answer else None
+
+
 def is_terminal(stream: TextIO | None) -> bool:
     return stream is not None and not stream.closed and stream.isatty()
 

@@ -14,18 +14,20 @@ from branchwork.cli import output
 from branchwork.cli.signals import T, until_stopped
 from branchwork.cli.views.activity import INDENT, Activity, label
 from branchwork.cli.views.ending import warning_line
-from branchwork.cli.views.marks import line, marks_for, spending, text
+from branchwork.cli.views.marks import duration, line, marks_for, spending, text
 from branchwork.cli.views.transcript import Transcript
 from branchwork.cli.views.tree import tree_lines
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.messages import Usage
-from branchwork.data_structure.state import RunState
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.state import RunState
+from branchwork.report.checks_under_way import checks_under_way
 from branchwork.report.wording import words_for
 from branchwork.workflow.options import Options
 
 # The embedded model needs the processor more than the display does.
 _REDRAW_SECONDS = 0.5
-_TALLEST_ENDING = 60
+_LONG_CHECK_SECONDS = 5
+_LONGEST_SILENCE = 300
 _COMING_LINES = 3
 _COMING_CHARACTERS = 2_000
 
@@ -36,11 +38,15 @@ def progress_for_stderr() -> "Progress":
 
 
 class Progress:
-    """Plain lines. `state` is None until the run has started, and `warned` are the warnings that were shown."""
+    """Plain lines. `state` is None until the run has started, and `warned` are the warnings that were shown.
+
+    Those in `warned_at_start` came before any work, so the ending only points to them.
+    """
 
     def __init__(self) -> None:
         self.state: RunState | None = None
         self.warned: set[str] = set()
+        self.warned_at_start: set[str] = set()
         self._transcript = Transcript()
         self._waiting: list[Text] = []
         self._hushed = 0
@@ -69,7 +75,18 @@ class Progress:
                 self._flush()
 
     async def animate(self) -> None:
-        """Runs beside the run, until it is cancelled."""
+        """Runs beside the run, until it is cancelled. A long check has a line, and more at longer and longer gaps."""
+        seq, since, due = 0, 0.0, 0.0
+        while True:
+            await asyncio.sleep(_REDRAW_SECONDS)
+            if not self.state:
+                continue
+            if self.state.seq != seq:
+                seq, since, due = self.state.seq, time.monotonic(), _LONG_CHECK_SECONDS
+            elif (waited := time.monotonic() - since) >= due:
+                due = waited + min(3 * waited, _LONGEST_SILENCE)
+                checks = checks_under_way(self.state).items()
+                self._show([text(f"{label(task)} Still {line(words)} ({duration(waited)})") for task, words in checks])
 
     def close(self, driven: bool) -> None:
         """A run that is no longer `driven`, and has neither ended nor paused, was interrupted."""
@@ -79,8 +96,13 @@ class Progress:
         """Lines stay where they are."""
 
     def _new_warnings(self) -> list[Text]:
-        new = [each for each in self.state.warnings if each not in self.warned] if self.state else []
+        """Those that come with the run's end are left for the ending."""
+        if not self.state or self.state.tree.root.status == "done":
+            return []
+        new = [each for each in self.state.warnings if each not in self.warned]
         self.warned.update(new)
+        if not self.state.usage.calls:
+            self.warned_at_start.update(new)
         return [*map(warning_line, new)]
 
     def _show(self, lines: list[Text]) -> None:
@@ -143,7 +165,7 @@ class LiveTree(Progress):
         self._erase()
         self._flush()
         if self.state:
-            output.styled(sys.stderr, [Text(), *self._lines(self.state, _TALLEST_ENDING, driven=driven)])
+            output.styled(sys.stderr, [Text(), *self._lines(self.state, self._console.height, driven=driven)])
 
     def _show(self, lines: list[Text]) -> None:
         if self._live:
@@ -152,9 +174,9 @@ class LiveTree(Progress):
             super()._show(lines)
 
     def _draw(self, state: RunState) -> None:
-        idle = max(0.0, time.time() - state.time) if state.status == "running" and not state.questions else 0.0
+        idle = max(0.0, time.time() - state.time) if state.status == "running" and not state.waits_for_person else 0.0
         size = self._console.size
-        self._waiting += self._new_warnings()  # Those that come with the run's end are thus left for the ending.
+        self._waiting += self._new_warnings()
         moment = (state.seq, int(state.seconds + idle), size, *self._coming.values())
         if self._live and moment == self._drawn and not self._waiting:
             return
@@ -167,7 +189,7 @@ class LiveTree(Progress):
             self._live = Live(console=self._console, auto_refresh=False, transient=True, redirect_stdout=False)
             self._live.start()
         notices, self._waiting = self._waiting, []
-        self._live.update(picture, refresh=not notices)
+        self._live.update(picture, refresh=True)  # Printing alone would draw the last picture again.
         if notices:
             self._console.print(Text("\n").join(notices), soft_wrap=True)
 

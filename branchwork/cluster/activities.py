@@ -6,31 +6,36 @@ Each begins by taking a lease and reading the journal, so it is safe to run agai
 import asyncio
 import os
 import socket
+import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
+from operator import attrgetter
+from typing import Any
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from branchwork.cluster.kept import OpenServices, States
+from branchwork.cluster.worker_cache import OpenServices, States
 from branchwork.cluster.workflow import SCHEDULE, WORK, Turn
 from branchwork.config.settings import Settings
-from branchwork.data_structure import events as ev
-from branchwork.data_structure.questions import Letter, Pause
-from branchwork.data_structure.state import RunState
+from branchwork.data_structure.questions import InboxMessage, Pause
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.state import RunState
 from branchwork.data_structure.text import one_line
 from branchwork.errors import BranchworkError, JournalError, UsageError
 from branchwork.journal.base import WHOLE_RUN, Lease, LeaseLost
 from branchwork.journal.log import Log
 from branchwork.journal.records import Records
 from branchwork.journal.scrubbing import scrubbed
+from branchwork.workflow import notifying
+from branchwork.workflow.checkpoints import stopping
 from branchwork.workflow.driver import reason_to_pause, steering
 from branchwork.workflow.ending import end
-from branchwork.workflow.keeping import stopping
 from branchwork.workflow.options import Options
 from branchwork.workflow.run import Run
 from branchwork.workflow.schedule import Step, next_steps, steps_to_start
+from branchwork.workflow.turns import needs_turn
 
 _TICK_SECONDS = 0.5
 _MOST_STEPS = 200
@@ -67,12 +72,12 @@ class Activities:
             requests = _requests(state, turn, letters)
             if any(letter.kind == "cancel" for letter in requests):
                 if claim := self._claim(turn, WHOLE_RUN):
-                    self._record(*claim, *await end(claim[0], self._records.home, cancelled=True))
+                    self._record(*claim, *await _alive(end(claim[0], self._records.home, cancelled=True)))
                 return []
             pause = reason_to_pause(state, requests)
             paused: list[ev.Event] = []
             if pause and not flying:
-                stopped = await stopping(state, self._records.home)
+                stopped = await _alive(stopping(state, self._records.home))
                 paused = [*stopped, ev.RunPaused(reason=pause.reason, message=str(pause))]
             self._record(state, lease, *steering(state, letters), *paused)
             return [] if pause else steps_to_start(state, flying)
@@ -80,7 +85,11 @@ class Activities:
     @activity.defn(name=WORK)
     async def work(self, turn: Turn, step: Step) -> None:
         with self._only_ids(turn):
-            if not (claim := self._claim(turn, WHOLE_RUN if step.alone else f"subtask {step.task}")):
+            if not (
+                claim := self._claim(
+                    turn, WHOLE_RUN if step.alone else f"subtask {step.worker} {step.conversation}".strip()
+                )
+            ):
                 return
             state, lease = claim
             working = asyncio.create_task(self._take_steps(turn, step, state, lease))
@@ -100,7 +109,7 @@ class Activities:
                 pause = Pause("worker", f"the worker on {socket.gethostname()} cannot go on: {_cause(error)}")
             if pause:
                 self._journal.confirm(lease)
-                letter = Letter(kind="pause", reason=pause.reason, text=str(pause))
+                letter = InboxMessage(kind="pause", reason=pause.reason, text=str(pause))
                 self._journal.post(turn.run, scrubbed(letter, *self._own.secrets))
 
     def _still_ours(self, lease: Lease) -> None:
@@ -129,11 +138,11 @@ class Activities:
             return pause
         async with self._services.of(state) as services:
             log = _WorkersLog(state, self._journal, lease, *services.settings.secrets)
-            run = Run(log, services, Options(notify=self._notify))
+            run = Run(log, services, Options(notify=self._notify, on_event=self._announce))
             if not (step := self._next(turn, run, first)):
                 return None
             run.prepare()
-            run.clear_drafts([state.tree[step.task]])
+            run.clear_drafts([state.tree.worker(step.task, step.rival)])
             watching = asyncio.create_task(self._end_waits_on_pause(turn, run))
             try:
                 async with run.traced():
@@ -143,7 +152,7 @@ class Activities:
                         await asyncio.sleep(0)  # Many steps never wait, and heartbeats share this thread.
             finally:
                 for workspace in (services.workspace, *services.workspace.open_copies.values()):
-                    workspace.sandbox.end_background(first.task)  # Its next step may go to another worker.
+                    workspace.sandbox.end_background(first.worker)  # Its next step may go to another process.
                 run.close()
                 watching.cancel()
                 await asyncio.gather(watching, return_exceptions=True)
@@ -157,8 +166,10 @@ class Activities:
         stop = any(letter.kind == "cancel" for letter in requests) or reason_to_pause(run.state, requests)
         if stop or activity.is_worker_shutdown() or steering(run.state, letters):
             return None
-        alike = (step for step in next_steps(run.state) if (step.task, step.alone) == (first.task, first.alone))
-        return next((step for step in alike if (step.action == "refine") == (first.action == "refine")), None)
+        same = attrgetter("worker", "conversation", "alone")
+        alike = (step for step in next_steps(run.state) if same(step) == same(first))
+        step = next((step for step in alike if (step.action == "refine") == (first.action == "refine")), None)
+        return None if step and step != first and needs_turn(run.state, step.action, step.task) else step
 
     async def _end_waits_on_pause(self, turn: Turn, run: Run) -> None:
         while True:
@@ -185,6 +196,14 @@ class Activities:
         if events:
             self._journal.append(lease, [scrubbed(event, *self._own.secrets) for event in events])
             self._records.catch_up(state)
+            self._announce(events[-1], state)
+
+    def _announce(self, event: ev.Event, state: RunState) -> None:
+        """In a thread, since a slow command would outlast the activity's time."""
+        command = state.settings.get("notify")
+        if command and isinstance(event, ev.RunEnded | ev.RunPaused) and notifying.is_news(state):
+            arguments = (command, state, notifying.message(state), self._notify)
+            threading.Thread(target=notifying.send, args=arguments).start()
 
     @contextmanager
     def _only_ids(self, turn: Turn) -> Iterator[None]:
@@ -201,9 +220,21 @@ class Activities:
         raise ApplicationError("The worker's log has the cause.", type=kind, non_retryable=hopeless) from None
 
 
-def _requests(state: RunState, turn: Turn, letters: list[tuple[int, Letter]]) -> list[Letter]:
+async def _alive(snapshotting: Coroutine[Any, Any, list[ev.Event]]) -> list[ev.Event]:
+    """A large workspace's snapshot takes longer than a worker may be silent."""
+    work = asyncio.create_task(snapshotting)
+    try:
+        while not work.done():
+            await asyncio.wait([work], timeout=_TICK_SECONDS)
+            activity.heartbeat()
+        return work.result()
+    finally:
+        work.cancel()
+
+
+def _requests(state: RunState, turn: Turn, letters: list[tuple[int, InboxMessage]]) -> list[InboxMessage]:
     """This turn's letters. A wait for a person is over if the answers came while other steps were landing."""
-    waiting = state.questions.keys() - {letter.question for _, letter in letters}
+    waiting = (state.questions.keys() & state.asking) - {letter.question for _, letter in letters}
     return [letter for number, letter in letters if number > turn.stale and (waiting or letter.reason != "person")]
 
 

@@ -13,20 +13,20 @@ from branchwork.cluster.connection import PATIENCE, connect, unattended
 from branchwork.cluster.following import follow, respond
 from branchwork.cluster.workflow import RunWorkflow, Turn, workflow_id
 from branchwork.config.sources import Loaded, journal_of, storable
-from branchwork.data_structure import events as ev
-from branchwork.data_structure.fold import fold
 from branchwork.data_structure.plan import Plan
 from branchwork.data_structure.result import Result
-from branchwork.data_structure.state import RunState
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.fold import fold
+from branchwork.data_structure.run.state import RunState
 from branchwork.data_structure.text import one_line
 from branchwork.errors import UsageError
 from branchwork.journal.records import Records
 from branchwork.workflow import runner
 from branchwork.workflow.options import Options
-from branchwork.workflow.services import open_kit
-from branchwork.workspace.folder import Folder
+from branchwork.workflow.services import open_local_services
+from branchwork.workspace.files.folder import Folder
 
-# A round adds about a dozen events to a history that Temporal ends at 51,200.
+# A round adds about twenty events to a history that Temporal ends at 51,200.
 ROUNDS = 250
 
 
@@ -39,7 +39,7 @@ async def start(plan: Plan, loaded: Loaded, options: Options, run_id: str) -> Re
     client = await connect(settings.temporal or "")
     with Records(settings.home, settings.journal) as records:
         with records.hold_workspace(settings.workspace):
-            async with open_kit(settings, options) as kit:
+            async with open_local_services(settings, options) as kit:
                 started = await runner.first_event(plan, loaded, kit, options)
             stored = records.journal.append(records.journal.lease(run_id), [started])
         state = fold(run_id, stored)
@@ -84,6 +84,8 @@ def _require_portable(options: Options) -> None:
         raise UsageError("workers cannot be sent a Python check; make it a command")
     if options.model or options.tools or options.agents:
         raise UsageError("workers cannot be sent this program's model, tools or agents; load them with plugins=")
+    if options.check_kinds:
+        raise UsageError("workers cannot be sent this program's kinds of check; load them with plugins=")
 
 
 async def _attend(client: Client, records: Records, state: RunState, options: Options) -> Result:
@@ -108,7 +110,7 @@ async def _start_workflow(
 ) -> None:
     """When `following`, the workflow is most likely there already."""
     queue, timeout = state.settings["task_queue"], state.settings["worker_timeout"]
-    turn = Turn(state.id, state.turn, stale, timeout, ROUNDS)
+    turn = Turn(state.id, state.turn, stale, timeout, ROUNDS, side_by_side=state.limits.parallel > 1)
     try:
         await client.start_workflow(
             RunWorkflow.run,

@@ -10,7 +10,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from branchwork.cluster.workflow import workflow_id
 from branchwork.data_structure.result import result_of
-from branchwork.data_structure.state import RunState
+from branchwork.data_structure.run.state import RunState
 from branchwork.errors import BranchworkError, UsageError
 from branchwork.journal.records import Records
 from branchwork.workflow.options import Options
@@ -57,9 +57,9 @@ async def _ask_temporal(client: Client, state: RunState) -> tuple[bool, str]:
 
 async def respond(records: Records, state: RunState, options: Options) -> bool:
     """Ask the first open question. Returns whether it has been dealt with, here or by another process."""
-    if options.human is None or not state.questions:
+    if options.human is None or not state.waits_for_person:
         return False
-    question = next(iter(state.questions.values()))
+    question = next(each for each in state.questions.values() if each.id in state.asking)
     asking = asyncio.create_task(response_of(options.human, question, result_of(state)))
     try:
         while not asking.done():

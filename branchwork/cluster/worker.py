@@ -9,8 +9,8 @@ from temporalio.worker import Worker
 
 from branchwork.cluster.activities import Activities
 from branchwork.cluster.connection import connect
-from branchwork.cluster.kept import OpenServices
-from branchwork.cluster.workflow import RunWorkflow
+from branchwork.cluster.worker_cache import OpenServices
+from branchwork.cluster.workflow import RunWorkflow, StepWorkflow
 from branchwork.config.settings import Settings
 from branchwork.data_structure.text import one_line
 from branchwork.errors import UsageError
@@ -29,7 +29,7 @@ async def serve(address: str, own: Settings, concurrency: int, notify: Callable[
         worker = Worker(
             client,
             task_queue=own.task_queue,
-            workflows=[RunWorkflow],
+            workflows=[RunWorkflow, StepWorkflow],
             activities=[activities.schedule, activities.work],
             max_concurrent_activities=concurrency,
             max_heartbeat_throttle_interval=timedelta(seconds=5),

@@ -9,8 +9,9 @@ import os
 import re
 import secrets
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -25,13 +26,30 @@ def open_regular(path: Path) -> BinaryIO:
     """Open a regular file for reading. A folder, link, pipe or device is an OSError."""
     with _beside(path) as (folder, name):
         _require_regular(os.lstat(name, dir_fd=folder))
-        descriptor = os.open(name, os.O_RDONLY | _BINARY | _NO_FOLLOW | _NO_WAIT, dir_fd=folder)
+        return os.fdopen(_open(name, folder), "rb")
+
+
+@contextmanager
+def opening_in(path: Path) -> Iterator[Callable[[str], int]]:
+    """For many files of a folder that was just listed: gives a descriptor for reading, by the file's name."""
+    with ExitStack() as stack:
+
+        @cache
+        def reach() -> tuple[int | None, str]:
+            folder, name = stack.enter_context(_beside(path / "_"))
+            return folder, name[:-1]
+
+        yield lambda name: _open(reach()[1] + name, reach()[0])
+
+
+def _open(name: str, folder: int | None) -> int:
+    descriptor = os.open(name, os.O_RDONLY | _BINARY | _NO_FOLLOW | _NO_WAIT, dir_fd=folder)
     try:
         _require_regular(os.fstat(descriptor))
     except OSError:
         os.close(descriptor)
         raise
-    return os.fdopen(descriptor, "rb")
+    return descriptor
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from branchwork.config import syntax
-from branchwork.config.syntax import QUOTE, Fault, compose, line_of, typed
+from branchwork.config.syntax import QUOTE, Fault, compose, line_of, refuse_cut, typed
 from branchwork.config.text_file import MAX_BYTES, normalize, read_text, too_large
 from branchwork.data_structure.text import one_line, printable
 from branchwork.errors import UsageError
@@ -19,10 +19,13 @@ from branchwork.errors import UsageError
 # A milestone as files spell it, whatever the shape of the class.
 _TEXT = {"anyOf": [{"type": "string"}, {"type": "null"}]}
 _SPELLING = {
-    **dict.fromkeys(("description", "run", "file", "contains", "function"), _TEXT),
+    **dict.fromkeys(("description", "run", "file", "contains", "function", "ability", "check"), _TEXT),
+    "with": {"type": "object"},
     "keep": {"type": "boolean"},
 }
 _MILESTONE = {"type": "object", "properties": _SPELLING}
+# Under these keys even one word, or none, may be the start of a sentence. Elsewhere it is a name or a path.
+_PROSE = ("goal", "name", "criticism", "milestones", "each_subtask", "description", "run", "contains", "for_each")
 
 M = TypeVar("M", bound=BaseModel)
 Place = tuple[str | int, ...]
@@ -68,8 +71,10 @@ class Document:
         self.lines: dict[Place, int] = {(): 1}
         self._schema = _schema(model)
         self._nodes = self._characters = 0
+        text = normalize(text)
+        self._text_lines = text.split("\n")
         try:
-            root = compose(normalize(text), json_expected=name.lower().endswith(".json"))
+            root = compose(text, json_expected=name.lower().endswith(".json"))
             self.data: dict[str, Any] = self._shape(root, self._schema, ())
         except Fault as fault:
             raise UsageError(printable(f"{name}:{fault}")) from None
@@ -92,6 +97,7 @@ class Document:
         """Scalars stay text, for pydantic to convert, so that `no` and `1.10` are kept where text is wanted."""
         self.lines.setdefault(place, line_of(node))
         self._spend(node, len(place))
+        self._refuse_cut(node, place)
         options = self._options(schema)
         kind = {"mapping": "object", "sequence": "array"}.get(node.id)
         schema = next((option for option in options if option.get("type") == kind), options[0])
@@ -123,7 +129,14 @@ class Document:
                     raise Fault(line_of(key), _unknown(name, list(fields)))
             elif not _absent(value, self._options(fields[name])):
                 data[name] = self._shape(value, fields[name], (*place, name))
+            else:
+                self._refuse_cut(value, (*place, name))
         return data
+
+    def _refuse_cut(self, node: Any, place: Place) -> None:
+        key = next((part for part in reversed(place) if isinstance(part, str)), None)
+        if key in _PROSE or " " in node.value:
+            refuse_cut(node, self._text_lines, exact=key == "contains")
 
     def _pairs(self, node: Any, folded: bool, depth: int) -> dict[str, tuple[Any, Any]]:
         """A mapping's entries, with those of its `<<` merges. An entry's own key wins over a merged one."""

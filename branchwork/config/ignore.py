@@ -3,7 +3,7 @@
 import os
 import re
 from collections import deque
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import islice
@@ -11,13 +11,18 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from branchwork.config.disk import open_regular
+from branchwork.config.secret_files import is_secret
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 HISTORY = (".git", ".hg", ".svn")
 _GENERATED = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".venv", "node_modules"}
-_EXAMPLES = {"example", "sample", "template", "dist"}
+ENVIRONMENT_PARENTS = ("lib", "lib64", "Lib", "include", "Include", "share", "etc")
+_ENVIRONMENTS_OWN = re.compile(
+    rf"(.+?)/(?:pyvenv\.cfg|CACHEDIR\.TAG|\.lock|bin|Scripts|(?:{'|'.join(ENVIRONMENT_PARENTS)})/"
+    r"(?:(?:python|pypy)[\d.]+t?|site|site-packages|man|jupyter))"
+)
 _SORTED_AT_ONCE = 10_000
 _LARGEST_GITIGNORE = 100_000
 _MOST_WILDCARDS = 6  # A pattern with more is not followed.
@@ -35,15 +40,32 @@ class Entry(NamedTuple):
     kind: Literal["file", "link", "folder", "special", "ignored"]
 
 
-def is_secret(name: str) -> bool:
-    """Whether a file's name is `.env` or `.env.*`, other than an example such as `.env.example`."""
-    name = name.lower().rstrip(". ")
-    return name == ".env" or (name.startswith(".env.") and name.rpartition(".")[2] not in _EXAMPLES)
-
-
 def is_rebuildable(name: str, contents: Container[str] = ()) -> bool:
-    """Whether a folder of this name, with these names in it, is a cache or holds installed packages."""
-    return name in _GENERATED or "pyvenv.cfg" in contents or "CACHEDIR.TAG" in contents
+    """Whether a folder of this name, with these names in it, is a cache or holds installed packages.
+
+    Sources may lie beside a `pyvenv.cfg`, whatever tag the environment's maker put there.
+    """
+    return name in _GENERATED or ("CACHEDIR.TAG" in contents and "pyvenv.cfg" not in contents)
+
+
+def is_environments_own(root: Path, path: str) -> bool:
+    """Whether this is one of the files and folders that make up a virtual environment below the root."""
+    found = _ENVIRONMENTS_OWN.fullmatch(path)
+    return found is not None and os.path.exists(root / found[1] / "pyvenv.cfg")
+
+
+def is_environment(folder: Path) -> bool:
+    """Whether it is a virtual environment with nothing else in it."""
+
+    def is_own(path: Path) -> bool:
+        if path.name in ENVIRONMENT_PARENTS and path.is_dir() and not path.is_symlink():
+            return all(map(is_own, path.iterdir()))
+        relative = path.relative_to(folder.parent).as_posix()
+        return path.name in (".gitignore", "lib64") or is_environments_own(folder.parent, relative)
+
+    with suppress(OSError):
+        return (folder / "pyvenv.cfg").exists() and (folder.name == ".venv" or all(map(is_own, folder.iterdir())))
+    return False
 
 
 def walk(root: Path, start: str = "") -> Iterator[Entry]:
@@ -62,7 +84,7 @@ def walk(root: Path, start: str = "") -> Iterator[Entry]:
             rules = ()
         try:
             for item in _scan(root / prefix):
-                entry = _classify(item, prefix + item.name, rules)
+                entry = _classify(root, item, prefix + item.name, rules)
                 if entry.kind == "folder":
                     pending.append((entry.path + "/", rules))
                 yield entry
@@ -70,14 +92,14 @@ def walk(root: Path, start: str = "") -> Iterator[Entry]:
             yield Entry(prefix.rstrip("/"), "ignored")
 
 
-def ignored_last(root: Path, paths: Iterable[str]) -> list[str]:
-    """Paths of files in order, with those that a `.gitignore` names after the others."""
+def ignoring(root: Path) -> Callable[[str], bool]:
+    """Gives whether a `.gitignore` names a file."""
 
     @cache
     def rules_in(prefix: str) -> Rules:
         return with_gitignore(root, prefix, rules_in(_prefix_of(prefix[:-1])) if prefix else ())
 
-    return sorted(paths, key=lambda path: (is_ignored(path, rules_in(_prefix_of(path))), path))
+    return lambda path: is_ignored(path, rules_in(_prefix_of(path)))
 
 
 def _prefix_of(path: str) -> str:
@@ -102,11 +124,13 @@ def _scan(folder: Path) -> Iterator[os.DirEntry[str]]:
             yield from batch
 
 
-def _classify(item: os.DirEntry[str], path: str, rules: Rules) -> Entry:
-    if item.name.lower() == ".git" or is_secret(item.name):
+def _classify(root: Path, item: os.DirEntry[str], path: str, rules: Rules) -> Entry:
+    if item.name.lower() == ".git" or (is_secret(item.name) and not item.is_dir(follow_symlinks=False)):
         return Entry(path, "ignored")
     if item.is_dir(follow_symlinks=False):
-        generated = item.name in (*_GENERATED, *HISTORY) or os.path.exists(os.path.join(item.path, "pyvenv.cfg"))
+        generated = (
+            item.name in (*_GENERATED, *HISTORY) or is_environments_own(root, path) or is_environment(root / path)
+        )
         left_out = generated or path.count("/") >= DEEPEST or is_ignored(path + "/", rules)
         return Entry(path, "ignored" if left_out else "folder")
     if is_ignored(path, rules):

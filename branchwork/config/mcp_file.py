@@ -3,18 +3,19 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from branchwork.config.mcp_guards import is_guard, with_file_guards
 from branchwork.config.settings import McpServer
 from branchwork.data_structure.text import one_line
 from branchwork.errors import UsageError
 
 _LARGEST_FILE = 5_000_000
 _LARGEST_LOOSE_FILE = 100_000  # One with comments, which only the slow JSON5 parser reads.
-_KEYS = {*McpServer.model_fields, "type", "transport", "disabled", "enabled", "serverUrl", "httpUrl"}
+_KEYS = {*McpServer.model_fields, "type", "transport", "serverUrl", "httpUrl"}
 
 
 def ignored_keys(path: Path) -> Iterator[str]:
@@ -22,7 +23,8 @@ def ignored_keys(path: Path) -> Iterator[str]:
     with suppress(UsageError):
         # A pipe can be read only once.
         for name, entry in server_entries(path).items() if os.path.isfile(path) else ():
-            if isinstance(entry, dict) and (unknown := ", ".join(sorted(entry.keys() - _KEYS))):
+            keys = entry.keys() - _KEYS if isinstance(entry, dict) else ()
+            if unknown := ", ".join(sorted(key for key in keys if not is_guard(key, entry[key]))):
                 yield f"{path}: MCP server {name!r} has unknown keys, which are ignored: {one_line(unknown, 200)}"
 
 
@@ -42,13 +44,29 @@ def server_entries(path: Path) -> dict[str, Any]:
     entries = document.get("mcpServers", document.get("servers")) if isinstance(document, dict) else None
     if not isinstance(entries, dict):
         raise UsageError(f'{path} lists no servers; it should read {{"mcpServers": {{"NAME": {{"command": ...}}}}}}')
-    return entries
+    try:
+        return {
+            name: with_file_guards(document, name, entry) if isinstance(entry, dict) else entry
+            for name, entry in entries.items()
+        }
+    except ValueError as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def _once_each(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """Of two lists of disabled tools, the first would be lost."""
+    table: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in table and table[key] != value and not key.startswith(("//", "_", "#")):
+            raise ValueError(f"the key {key!r} is repeated")
+        table[key] = value
+    return table
 
 
 def _parse(data: bytes) -> Any:
     try:
         # Given bytes, json finds a BOM or UTF-16 by itself.
-        return json.loads(data)
+        return json.loads(data, object_pairs_hook=_once_each)
     except json.JSONDecodeError as error:
         # Editors allow comments and trailing commas. json5 would also turn "C:\Users" into "C:Users" without a word.
         if len(data) > _LARGEST_LOOSE_FILE or set(re.findall(r"\\(.)", error.doc)) - set('"\\/bfnrtu'):
@@ -56,6 +74,6 @@ def _parse(data: bytes) -> Any:
         import json5
 
         try:
-            return json5.loads(error.doc)
+            return json5.loads(error.doc, object_pairs_hook=_once_each)
         except ValueError:
             raise error from None

@@ -11,20 +11,22 @@ from typing import Any
 
 from branchwork.config.disk import replacing
 from branchwork.config.document import Document, Place, suggestion
+from branchwork.config.markdown.reading import is_markdown, parse_markdown
 from branchwork.config.text_file import MAX_BYTES, normalize, read_text, too_large
 from branchwork.data_structure.limits import DEEPEST, MOST_SUBTASKS
 from branchwork.data_structure.plan import Milestone, Plan, SubtaskSpec
-from branchwork.data_structure.text import encodable, one_line, printable
+from branchwork.data_structure.text import encodable, one_line, printable, visible
 from branchwork.errors import UsageError
 
 
 def read_plan(path: str | os.PathLike[str]) -> Plan:
-    """Read a YAML or JSON plan. Each name in `needs` comes out as its subtask spells it."""
-    return parse_plan(read_text(Path(path)), str(path))
+    """Read a plan in YAML, JSON or Markdown. Each name in `needs` comes out as its subtask spells it."""
+    text = read_text(Path(path))
+    return parse_markdown(text, str(path)) if is_markdown(str(path), text) else parse_plan(text, str(path))
 
 
 def parse_plan(text: str, name: str) -> Plan:
-    """As `read_plan`, for text; `name` stands for the file in errors."""
+    """As `read_plan`, for YAML or JSON text; `name` stands for the file in errors."""
     document = Document(text, Plan, name)
     check_size(document)
     check_contains(document, normalize(text).split("\n"))
@@ -34,6 +36,10 @@ def parse_plan(text: str, name: str) -> Plan:
 
 def dump_plan(plan: Plan) -> str:
     """The plan as YAML that a person would write, with defaults left out."""
+    return as_yaml(tidy(plan))
+
+
+def as_yaml(fields: dict[str, Any]) -> str:
     import yaml
 
     class Dumper(yaml.SafeDumper):
@@ -44,8 +50,8 @@ def dump_plan(plan: Plan) -> str:
             return True
 
     def text(dumper: Dumper, value: str) -> yaml.Node:
-        # YAML takes these three characters for line ends unless they are escaped.
-        style = '"' if re.search("[\x85\u2028\u2029]", value) else "|" if "\n" in value else None
+        # Only in double quotes can a character be escaped, and YAML takes some invisible ones for line ends.
+        style = '"' if visible(value) != value else "|" if "\n" in value else None
         return dumper.represent_scalar("tag:yaml.org,2002:str", value, style)
 
     def names(dumper: Dumper, value: tuple[str, ...]) -> yaml.Node:
@@ -53,13 +59,16 @@ def dump_plan(plan: Plan) -> str:
 
     Dumper.add_representer(str, text)
     Dumper.add_representer(tuple, names)
-    return yaml.dump(_tidy(plan), Dumper=Dumper, allow_unicode=True, sort_keys=False, width=MAX_BYTES)
+    return yaml.dump(fields, Dumper=Dumper, allow_unicode=True, sort_keys=False, width=MAX_BYTES)
 
 
 def write_plan(plan: Plan, path: str | os.PathLike[str]) -> None:
     """Write YAML, or JSON if the name ends in .json. The old file stays whole until the new one is."""
     as_json = Path(path).suffix.lower() == ".json"
-    text = json.dumps(_tidy(plan), ensure_ascii=False, indent=2) + "\n" if as_json else dump_plan(plan)
+    write_text(json.dumps(tidy(plan), ensure_ascii=False, indent=2) + "\n" if as_json else dump_plan(plan), path)
+
+
+def write_text(text: str, path: str | os.PathLike[str]) -> None:
     data = encodable(text).encode()
     if len(data) > MAX_BYTES:
         raise too_large(str(path))
@@ -76,20 +85,21 @@ def write_plan(plan: Plan, path: str | os.PathLike[str]) -> None:
         raise UsageError(f"{path}: cannot be written ({reason}); name a file in a folder you can write to") from None
 
 
-def _tidy(task: Plan | SubtaskSpec) -> dict[str, Any]:
+def tidy(task: Plan | SubtaskSpec) -> dict[str, Any]:
     lists = {
         "milestones": [_tidy_milestone(milestone) for milestone in task.milestones],
-        "subtasks": [_tidy(subtask) for subtask in task.subtasks],
+        "each_subtask": [_tidy_milestone(each) for each in task.each_subtask] if isinstance(task, Plan) else [],
+        "subtasks": [tidy(subtask) for subtask in task.subtasks],
     }
-    fields = task.model_dump(exclude_defaults=True, exclude=set(lists))
+    fields = task.model_dump(exclude_defaults=True, exclude={*lists, "task_list"})
     return fields | {name: items for name, items in lists.items() if items}
 
 
 def _tidy_milestone(milestone: Milestone) -> str | dict[str, Any]:
     fields = milestone.model_dump(exclude_defaults=True)
-    if milestone.description == (milestone.run or milestone.file):
+    if milestone.description == (milestone.run or milestone.file or milestone.check):
         del fields["description"]
-    return fields if milestone.by_code or milestone.keep else milestone.description
+    return fields if milestone.by_code or milestone.keep or milestone.ability else milestone.description
 
 
 def _places(task: Any, place: Place) -> Iterator[Place]:
@@ -107,7 +117,7 @@ def check_size(document: Document) -> None:
 
 
 def check_contains(document: Document, lines: list[str]) -> None:
-    """`contains: # Title` is empty to YAML, which would leave a check that any file passes."""
+    """A bare `contains:` would leave a check that any file passes."""
     for place, line in document.lines.items():
         if place[-1:] != ("contains",) or line > len(lines) or not re.match(r"[\s-]*+\w+\s*:\s*(#|$)", lines[line - 1]):
             continue
@@ -115,8 +125,7 @@ def check_contains(document: Document, lines: list[str]) -> None:
         for step in place[:-1]:
             milestone = milestone[step]
         if "contains" not in milestone:
-            fault = "'contains' is empty; write the text, in single quotes if it starts with #, or remove the line"
-            raise UsageError(f"{document.where(place)}: {fault}")
+            raise UsageError(f"{document.where(place)}: 'contains' is empty; write the text, or remove the line")
 
 
 def _resolved(siblings: tuple[SubtaskSpec, ...], place: Place, document: Document) -> tuple[SubtaskSpec, ...]:

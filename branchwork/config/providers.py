@@ -41,6 +41,11 @@ def names_no_model(settings: Settings) -> bool:
     return not (settings.model or settings.base_url or settings.api_key)
 
 
+def working_agent(settings: Settings) -> str | None:
+    """The command of the ACP agent that does the subtasks, if one does."""
+    return settings.agent or settings.agent_in(settings.models.get("task_execution") or settings.model)
+
+
 def split(name: str, settings: Settings) -> tuple[str, str]:
     """The provider that a model's name begins with, or "" for the default endpoint, and the model's name there.
 

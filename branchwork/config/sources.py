@@ -1,5 +1,6 @@
 """Gathering the settings from flags, a resumed run, the environment and files."""
 
+import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,20 +11,16 @@ from urllib.parse import urlsplit
 import platformdirs
 from pydantic import SecretStr
 
-from branchwork.config.layers import Entry, Layer, checked, from_dotenv, from_environment, from_file, from_flags
-from branchwork.config.masking import has_mask, masked
+from branchwork.config.layers import Entry, Layer, checked, from_flags, from_folder
 from branchwork.config.mcp_file import ignored_keys
 from branchwork.config.providers import KNOWN
-from branchwork.config.settings import Provider, Settings
-from branchwork.config.stored import DIGESTS, ORIGIN, URL_FILE, digests, from_stored, to_stored
-from branchwork.config.trust import allowed
-from branchwork.data_structure.limits import UNSET, Limits
+from branchwork.config.settings import DECLARED, Provider, Settings
+from branchwork.config.stored import DIGESTS, ORIGIN, TRUSTED_URL, URL_FILE, digests, from_stored, to_stored
+from branchwork.config.trust import allowed, config_folder, remembered
 from branchwork.data_structure.text import printable
 from branchwork.errors import UsageError
 
-FILE_NAME = "branchwork.yaml"
-
-_ADD_UP = ("protect", "protect_existing")
+_ADD_UP = {name for name, each in DECLARED.items() if each.untrusted == "add"}
 
 
 @dataclass(frozen=True)
@@ -35,40 +32,67 @@ class Loaded:
     warnings: list[str] = field(default_factory=list)
     _record: dict[str, Any] = field(default_factory=dict, repr=False)
 
-    def left_at_default(self, limit: str) -> bool:
-        return limit in self._record[UNSET]
+
+@dataclass(frozen=True)
+class Untrusted:
+    """A workspace's file, and the entries of it that would count if it were trusted."""
+
+    path: Path
+    fingerprint: str
+    withheld: dict[str, Any]
+    keys: list[SecretStr]
 
 
 def load_settings(flags: Mapping[str, Any], *, trust: bool = False, stored: Mapping[str, Any] | None = None) -> Loaded:
     """Strongest first: flags, `stored`, the environment, the workspace's .env and branchwork.yaml, the user's file."""
-    given, environment, user = from_flags(flags), from_environment(), from_file(user_file(), trusted=True)
-    stored = {name: value for name, value in (stored or {}).items() if not (trust and name == URL_FILE)}
+    user, environment, given = _own_layers(flags)
+    stored = stored or {}
     workspace = _workspace([user, environment, from_stored({"workspace": stored.get("workspace")}, []), given])
-    live = [user, *_workspace_layers(workspace, trust, resuming=bool(stored)), environment]
+    files = whole = _workspace_layers(workspace, resuming=bool(stored))
+    untrusted: list[Untrusted] = []
+    if not trust:
+        _require_trusted_url(stored, given, files, workspace)
+        files, untrusted = _screened(user, files, [environment, from_stored(stored, []), given], workspace)
+    live = [user, *files, environment]
     run = from_stored({name: value for name, value in stored.items() if name not in _replaced(given)}, [*live, given])
     layers = [*live, run, given]
 
     warnings = [warning for layer in layers for warning in layer.warnings]
-    entries = _merge(layers, workspace, warnings)
-    _choose_key(entries, layers, warnings)
+    entries = _merge(layers)
+    # A run that was started with trust has its endpoint still, and the key that stands beside it goes with it.
+    _choose_key(entries, layers, whole if stored.get(TRUSTED_URL) else files)
     _gather_keys(entries, layers, warnings)
     # Where a source still names an endpoint, or the model is the run's own, `mistral:7b` means what it did.
     if not any("base_url" in layer.entries for layer in live) and flags.get("model") != stored.get("model"):
         _leave_endpoint(entries)
     values = {"workspace": workspace, "home": _data_folder()} | {name: entry.value for name, entry in entries.items()}
     settings = Settings.model_validate(values)
+    settings._unused_keys = frozenset(key for file in untrusted for key in file.keys)
     _require_folder(settings.workspace)
+    if not stored:
+        _require_endpoint_read([*whole, environment], settings)
+    for file in untrusted:
+        _require_safe_without(file, settings)
+        warnings += [
+            f"{file.path}: {name} is ignored, since the file is not trusted; pass --trust" for name in file.withheld
+        ]
     warnings += [warning for path in settings.mcp for warning in ignored_keys(path)]
 
     record: dict[str, Any] = {DIGESTS: digests(settings)}
     if not trust:
         _require_unchanged(stored.get(DIGESTS), record[DIGESTS])
-    if "base_url" in entries and entries["base_url"].workspace_file:
-        record[URL_FILE] = entries["base_url"].workspace_file
+    url_origin = entries["base_url"].origin if "base_url" in entries else ""
+    if url_origin in (str(each.path) for each in files) or (url_origin == ORIGIN and stored.get(TRUSTED_URL)):
+        record[TRUSTED_URL] = True
     origins = {name: entry.origin for name, entry in entries.items()}
-    unset = [name for name in (*Limits.model_fields, "command_timeout") if origins.get(name, ORIGIN) == ORIGIN]
-    record[UNSET] = [name for name in unset if name not in origins or name in stored.get(UNSET, ())]
     return Loaded(settings, origins, [printable(warning) for warning in warnings], record)
+
+
+def untrusted_files(flags: Mapping[str, Any]) -> list[Untrusted]:
+    """The workspace's files that a new run would read only in part."""
+    user, environment, given = _own_layers(flags)
+    workspace = _workspace([user, environment, given])
+    return _screened(user, _workspace_layers(workspace, resuming=False), [environment, given], workspace)[1]
 
 
 def default_home() -> Path:
@@ -89,7 +113,7 @@ def _users_own(name: str) -> Any:
     variable = f"BRANCHWORK_{name.upper()}"
     if text := os.environ.get(variable, "").strip():
         return checked(name, text, variable, Path())
-    entry = from_file(user_file(), trusted=True).entries.get(name)
+    entry = from_folder(config_folder()).entries.get(name)
     return entry.value if entry else None
 
 
@@ -99,7 +123,7 @@ def storable(loaded: Loaded) -> dict[str, Any]:
 
 
 def user_file() -> Path:
-    return platformdirs.user_config_path("branchwork", appauthor=False) / FILE_NAME
+    return config_folder() / "branchwork.yaml"
 
 
 def _data_folder() -> Path:
@@ -119,11 +143,22 @@ def _require_folder(workspace: Path) -> None:
         raise UsageError(printable(f"the workspace {workspace} {fault}; create it, or name another with --workspace"))
 
 
-def _workspace_layers(workspace: Path, trust: bool, *, resuming: bool) -> list[Layer]:
+def _own_layers(flags: Mapping[str, Any]) -> tuple[Layer, Layer, Layer]:
+    """Those that the user alone controls, weakest first."""
+    # Commands that only read runs are spared the import of pydantic-settings.
+    from branchwork.config.variables import from_environment
+
+    given, environment = from_flags(flags), from_environment()
+    return from_folder(config_folder()), environment, given
+
+
+def _workspace_layers(workspace: Path, *, resuming: bool) -> list[Layer]:
+    from branchwork.config.variables import from_dotenv
+
     layers = []
-    for read, name in ((from_file, FILE_NAME), (from_dotenv, ".env")):
+    for read, path in ((from_folder, workspace), (from_dotenv, workspace / ".env")):
         try:
-            layers.append(read(workspace / name, trusted=trust))
+            layers.append(read(path))
         except UsageError as error:
             if not resuming:
                 raise
@@ -137,61 +172,116 @@ def _replaced(given: Layer) -> set[str]:
     return {name for name, entry in given.entries.items() if name not in _ADD_UP and not isinstance(entry.value, dict)}
 
 
-def _merge(layers: Sequence[Layer], workspace: Path, warnings: list[str]) -> dict[str, Entry]:
-    """Lay each layer over the weaker ones. Tables merge by key and protected paths add up, except under a run's."""
+def _screened(
+    user: Layer, files: Sequence[Layer], stronger: Sequence[Layer], workspace: Path
+) -> tuple[list[Layer], list[Untrusted]]:
+    """The files' layers without what needs trust, and what that is. What a stronger source sets is not missed."""
     defaults = Settings(workspace=workspace, home=_data_folder())
+    overruled = {name for layer in stronger for name in (*_replaced(layer), *layer.azure, *layer.variables)}
+    overruled |= {name for layer in stronger for name, entry in layer.entries.items() if entry.origin == ORIGIN}
+    variables = _key_variables(_merge([user, *files, *stronger])) - {"OPENAI_API_KEY"}
+    screened: list[Layer] = []
+    untrusted = []
+    for layer in files:
+        if not layer.path or remembered(layer.path, fingerprint := _fingerprint(layer, workspace)):
+            screened.append(layer)
+            continue
+        in_force = vars(defaults) | {name: entry.value for name, entry in _merge([user, *screened]).items()}
+        kept = {name: entry for name, entry in layer.entries.items() if allowed(name, entry.value, in_force[name])}
+        screened.append(Layer(kept, warnings=layer.warnings))
+        rest = {name: entry.value for name, entry in (layer.azure | layer.entries).items() if name not in kept}
+        rest |= {name: SecretStr(value) for name, value in layer.variables.items() if name in variables}
+        withheld = {name: value for name, value in rest.items() if name not in overruled}
+        untrusted.append(Untrusted(layer.path, fingerprint, withheld, _keys_in(rest)))
+    return screened, untrusted
+
+
+def _fingerprint(layer: Layer, workspace: Path) -> str:
+    """It changes with the file, and with the plugins, MCP files and templates in the workspace that it names."""
+    values = {name: entry.value for name, entry in layer.entries.items()}
+    named = digests(Settings.model_validate(values | {"workspace": workspace, "home": workspace}))
+    return hashlib.sha256(ascii((layer.text, named)).encode()).hexdigest()
+
+
+def _keys_in(values: Mapping[str, Any]) -> list[SecretStr]:
+    return [key for key in (*values.values(), *values.get("keys", {}).values()) if isinstance(key, SecretStr)]
+
+
+def _require_endpoint_read(layers: Sequence[Layer], settings: Settings) -> None:
+    """Without it, the prompts and a key that is meant for another endpoint would go to OpenAI."""
+    names_provider = (settings.model or "").partition(":")[0] in (*KNOWN, *settings.providers, "local")
+    if not settings.api_key or settings.base_url or names_provider:
+        return
+    for name in ("base_url",) if settings.model else ("base_url", "model"):
+        if fault := next((layer.unread[name] for layer in layers if name in layer.unread), None):
+            raise UsageError(printable(fault))
+
+
+def _require_safe_without(file: Untrusted, settings: Settings) -> None:
+    """Most entries can be left out. These would leave a run less guarded than the file's author thinks it is."""
+    falls_to_openai = settings.api_key and not settings.model and not settings.base_url
+    outcomes = {
+        **dict.fromkeys(("holdout", "check_each"), "its check would not be run"),
+        "allow_domains": settings.allow_net and not settings.allow_domains and "commands could reach any host",
+        **dict.fromkeys(("base_url", "model"), falls_to_openai and "prompts would go to OpenAI (or name a --model)"),
+    }
+    for name, outcome in outcomes.items():
+        if outcome and name in file.withheld:
+            raise UsageError(f"{file.path}: {name} needs trust, and without it {outcome}; read it, then pass --trust")
+
+
+def _require_trusted_url(stored: Mapping[str, Any], given: Layer, files: Sequence[Layer], workspace: Path) -> None:
+    """A stored run may say that its endpoint came from a file that nobody had trusted."""
+    name = stored.get(URL_FILE)
+    trusted = [each.path.name for each in files if each.path and remembered(each.path, _fingerprint(each, workspace))]
+    if name and name not in trusted and "base_url" not in given.entries:
+        raise UsageError(f"the run's base_url came from the workspace's {name}; pass --trust, or another --base-url")
+
+
+def _merge(layers: Sequence[Layer]) -> dict[str, Entry]:
+    """Lay each layer over the weaker ones. Tables merge by key and protected paths add up, except under a run's."""
     everything = [pair for layer in layers for pair in layer.entries.items()]
-    pinned = {name for name, entry in everything if entry.origin == ORIGIN}
-    capped = any(name == "max_cost" and entry.value and not entry.workspace_file for name, entry in everything)
+    # Providers and prices have no flag, and a run may be resumed on a model that needs more of them.
+    pinned = {name for name, entry in everything if entry.origin == ORIGIN} - {"providers", "prices"}
     entries: dict[str, Entry] = {}
     for name, entry in everything:
-        # These have no flag, and a run may be resumed on a model that needs more of them.
-        adds = name in ("providers", "prices") and not entry.workspace_file
-        if name in pinned and entry.origin not in (ORIGIN, "flag") and not adds:
+        if name in pinned and entry.origin not in (ORIGIN, "flag"):
             continue
-        in_force = entries[name].value if name in entries else getattr(defaults, name)
-        if entry.workspace_file and not allowed(
-            name, entry.value, in_force=in_force, chosen=name in entries, cost_is_capped=capped
-        ):
-            warnings.append(f"{entry.origin}: {name} is ignored, since the workspace is not trusted; pass --trust")
-            continue
-        if isinstance(entry.value, dict):
-            entry = replace(entry, value=in_force | entry.value)
-        elif name in _ADD_UP:
-            entry = replace(entry, value=tuple(dict.fromkeys(in_force + entry.value)))
+        if name in entries and isinstance(entry.value, dict):
+            entry = replace(entry, value=entries[name].value | entry.value)
+        elif name in entries and name in _ADD_UP:
+            entry = replace(entry, value=tuple(dict.fromkeys(entries[name].value + entry.value)))
         entries[name] = entry
     return entries
 
 
-def _choose_key(entries: dict[str, Entry], layers: Sequence[Layer], warnings: list[str]) -> None:
-    """Settle what depends on the endpoint: Azure's variables, and which secrets an untrusted URL may be sent."""
-    url = entries.get("base_url", Entry(None, ""))
-    host = urlsplit(url.value or "").hostname or ""
+def _choose_key(entries: dict[str, Entry], layers: Sequence[Layer], files: Sequence[Layer]) -> None:
+    """Settle what depends on the endpoint: Azure's variables, and a key that stands beside the URL in its file."""
+    url = entries["base_url"].value if "base_url" in entries else None
+    host = urlsplit(url or "").hostname or ""
     azure = host.endswith((".azure.com", ".azure.us", ".azure.cn")) or any(host == each.azure_host for each in layers)
-    file = url.workspace_file if url.value else None
-    for name in ("api_key", "api_version"):
-        entries.pop(name, None)
-        for layer in layers:
-            entry = (layer.azure.get(name) if azure else None) or layer.entries.get(name)
-            if entry and not (name == "api_key" and file and not _comes_with(url, entry, layer)):
-                entries[name] = entry
-    if not file:
-        return
-    if "api_key" not in entries:
-        warnings.append(
-            f"base_url ({host}) comes from the workspace's {file}, so it is used with no key; "
-            "put its key in the same file, or pass --trust"
-        )
-    if body := entries.get("extra_body"):
-        entries["extra_body"] = replace(body, value=_without_foreign_secrets(body.value, file, layers))
-        for key in sorted(body.value.keys() - entries["extra_body"].value.keys()):
-            warnings.append(f"extra_body.{key} looks like a key, so it is not sent to {host}; pass --trust")
+
+    def last(name: str, among: Sequence[Layer]) -> Entry | None:
+        found = ((layer.azure.get(name) if azure else None) or layer.entries.get(name) for layer in reversed(among))
+        return next(filter(None, found), None)
+
+    entries |= {name: entry for name in ("api_key", "api_version") if (entry := last(name, layers))}
+    beside = last(
+        "api_key", [each for each in files if url and each.entries.get("base_url", Entry("", "")).value == url]
+    )
+    if beside and ("api_key" not in entries or entries["api_key"].origin == "environment (OPENAI_API_KEY)"):
+        entries["api_key"] = beside
+
+
+def _key_variables(entries: Mapping[str, Entry]) -> set[str | None]:
+    declared = entries["providers"].value if "providers" in entries else {}
+    return {provider.api_key_env for provider in (*KNOWN.values(), *declared.values())}
 
 
 def _gather_keys(entries: dict[str, Entry], layers: Sequence[Layer], warnings: list[str]) -> None:
     """Only the variables that some provider names are read. One that stands beside a URL is that endpoint's key."""
     declared = entries["providers"].value if "providers" in entries else {}
-    named = {provider.api_key_env for provider in (*KNOWN.values(), *declared.values())}
+    named = _key_variables(entries)
     host = _host(declared.get("anthropic", Provider()).base_url or KNOWN["anthropic"].base_url)
     keys: dict[str, SecretStr] = {}
     for layer in layers:
@@ -218,18 +308,6 @@ def _leave_endpoint(entries: dict[str, Entry]) -> None:
         name, providers = model.value.partition(":")[0], entries.get("providers", unset).value
         if name in KNOWN and KNOWN[name].api_key_env in entries.get("keys", unset).value:
             entries["providers"] = Entry({name: Provider()} | providers, "flag")
-
-
-def _without_foreign_secrets(body: dict[str, Any], file: str, layers: Sequence[Layer]) -> dict[str, Any]:
-    bodies = [layer.entries["extra_body"] for layer in layers if "extra_body" in layer.entries]
-    own = [item for entry in bodies if entry.workspace_file == file for item in entry.value.items()]
-    return {key: value for key, value in body.items() if (key, value) in own or not has_mask(masked({key: value}))}
-
-
-def _comes_with(url: Entry, key: Entry, layer: Layer) -> bool:
-    """Whether a key stands in the same file as the URL. On resume that file may name another endpoint by now."""
-    beside = layer.entries.get("base_url")
-    return key.workspace_file == url.workspace_file and beside is not None and beside.value == url.value
 
 
 def _require_unchanged(before: Any, now: Mapping[str, str]) -> None:

@@ -13,7 +13,11 @@ MAX_CHARACTERS = 16_000_000
 TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels; flatten it"
 TOO_LARGE = f"over the limit of {MAX_NODES:,} keys and values or {MAX_CHARACTERS:,} characters, aliases counted in full"
 QUOTE = "put the text in single quotes"
+CUT = f"YAML reads # as a comment; {QUOTE}, or, if it is one, put two spaces before the # and one after it"
 
+# As in `start it with # and`, and `the # of rows`, where the sign is a word of the sentence.
+_OPEN_END = re.compile(r"\b(an?|the|with|by|of|and|or|each|every)$|['(]$|\s'[^']*$", re.IGNORECASE)
+_NUMBER = re.compile(r" (\d|of\b)")
 _STRING = r'("(?:[^"\\\n]++|\\.)*+"?)'
 
 
@@ -100,9 +104,29 @@ def _screen(events: Any, lines: list[str]) -> None:
             raise Fault(line_of(event), TOO_LARGE)
         if not re.fullmatch(r"|tag:yaml\.org,2002:(str|int|float|bool|null|seq|map)", getattr(event, "tag", "") or ""):
             raise Fault(line_of(event), f"YAML reads a leading ! as a tag; {QUOTE}")
+        if kind == "ScalarEvent" and event.anchor and not event.value and not event.style:
+            raise Fault(line_of(event), f"YAML reads a leading & as an anchor; {QUOTE}")
         plain = kind == "ScalarEvent" and event.value and not event.style and end.line < len(lines)
         if plain and re.match(r" #\d", lines[end.line][end.column : end.column + 3]) and not event.value.isdigit():
-            raise Fault(end.line + 1, f"YAML reads # as a comment; {QUOTE}, or put a space after the #")
+            raise Fault(end.line + 1, CUT)
+
+
+def refuse_cut(node: Any, lines: list[str], *, exact: bool) -> None:
+    """Refuse unquoted text if the comment after it may be the rest of it. `exact` is for text that a check seeks."""
+    end = node.end_mark
+    if node.id != "scalar" or node.style or end.line >= len(lines):
+        return
+    line, below = lines[end.line], "".join(lines[end.line + 1 : end.line + 2])
+    if comment := re.match(r"([ \t]+)#(.*)", line[end.column :]):
+        gap, words = comment.groups()
+        unfinished = _OPEN_END.search(node.value[-20:]) or _NUMBER.match(words) or node.value.count('"') % 2
+        if words[:1].strip() or (exact and not node.value) or (gap == " " and (exact or unfinished)):
+            raise Fault(end.line + 1, CUT)
+    # A wrapped line may start with a #. One with a colon in it is a key that was commented out.
+    elif node.value and (wrapped := re.fullmatch(r"( +)#\w[^:]*", below)):
+        first = lines[node.start_mark.line]
+        if len(wrapped[1]) >= min(node.start_mark.column, len(first) - len(first.lstrip(" -")) + 1):
+            raise Fault(end.line + 2, CUT)
 
 
 def _lookalike(lines: list[str]) -> Fault | None:

@@ -1,10 +1,9 @@
 """Reading a text file in whichever Unicode encoding an editor saved it."""
 
-import io
+import json
 import sys
 from pathlib import Path
 
-from branchwork.config.decoding import detect
 from branchwork.errors import UsageError
 
 MAX_BYTES = 4 * 2**20
@@ -31,8 +30,8 @@ def read_goal(file: str) -> str:
 def _decoded(data: bytes, name: str, errors: str) -> str:
     if len(data) > MAX_BYTES:
         raise too_large(name)
-    found = detect(io.BytesIO(data))
-    encoding = found.codec if found and found.codec.startswith("utf") else "utf-8"
+    # It goes by the byte-order mark, or by the zero bytes around the first character.
+    encoding = json.detect_encoding(data).removesuffix("-sig")
     try:
         return normalize(data.decode(encoding, errors))
     except UnicodeDecodeError as error:

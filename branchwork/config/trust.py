@@ -1,50 +1,50 @@
-"""What a file in the workspace may set without --trust. Whatever is not named here, it may not."""
+"""What a file in the workspace may set without trust, and which files a person has trusted."""
 
+import hashlib
+import os
+from pathlib import Path
 from typing import Any
 
-from branchwork.config.layers import MODEL_FIELDS
+import platformdirs
 
-_FREE = frozenset(
-    {"max_depth", "max_width", "max_attempts", "max_steps", "max_edits", "max_repairs", "max_refinements"}
-    | {"parallel", "best_of", "replan", "api", "api_version", "call_mode", "context_window", "extra_body", "seed"}
-    | {"request_timeout", "max_retries", "command_timeout", "check_timeout", "ask", "contact", "tune_prompts"}
-    | {"effort", "idle_timeout", "profile"}
-    # Protected paths only add up, and `sources` keeps keys from elsewhere away from a workspace's URL.
-    | {"protect", "protect_existing", "base_url", "api_key", "keys"}
-)
-_BUDGETS = frozenset({"max_tokens", "max_cost", "max_time"})
-_STRICTEST = {
-    "approve": True,
-    "review": True,
-    "verify": True,
-    "snapshots": True,
-    "allow_net": False,
-    "web": False,
-    "trace_content": False,
-    "sandbox": "bubblewrap",
-    "allow_read": (),
-    "pass_env": (),
-    "allow_hosts": (),
-}
+from branchwork.config.settings import DECLARED
+from branchwork.errors import UsageError
 
 
-def allowed(name: str, value: Any, *, in_force: Any, chosen: bool, cost_is_capped: bool) -> bool:
-    """`in_force` is the value without this file, and `chosen` says that a weaker source set it, not a default."""
-    if name in _FREE or value == in_force:
+def allowed(name: str, value: Any, in_force: Any) -> bool:
+    """Whether an untrusted file may give this value. `in_force` is the value without that file."""
+    rule = DECLARED[name]
+    if rule.untrusted in ("set", "add") or value == in_force:
         return True
-    if name in _BUDGETS:
-        return not chosen or in_force is None or (value is not None and value <= in_force)
-    if name in MODEL_FIELDS:
-        return not _loads_a_file(value)
-    if name == "models":
-        return not any(_loads_a_file(model) for model in value.values())
-    if name == "prices":
-        # A price of zero would switch the user's cost budget off.
-        return not cost_is_capped
-    if name == "sandbox" and in_force == "none":
-        return True
-    return name in _STRICTEST and value == _STRICTEST[name]
+    if name == "allow_domains" and in_force:
+        return bool(value) and set(value) <= set(in_force)  # With none named, `allow_net` would open every host.
+    if rule.untrusted == "lower":
+        limit = rule.unset_means if in_force is None else in_force
+        return limit is None or (value is not None and value <= limit)
+    return (name == "sandbox" and in_force == "none") or (rule.strictest is not None and value == rule.strictest)
 
 
-def _loads_a_file(model: str | None) -> bool:
-    return (model or "").strip().lower().startswith("local:")
+def config_folder() -> Path:
+    return platformdirs.user_config_path("branchwork", appauthor=False)
+
+
+def answer_file(path: Path) -> Path:
+    """Where the answer about a file is kept. No setting can move it, and no sandbox lets a command write there."""
+    return config_folder() / "trusted" / hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
+
+
+def remembered(path: Path, fingerprint: str) -> bool | None:
+    """Whether a person trusted the file as it now is, or None if nobody has been asked."""
+    try:
+        return {f"yes {fingerprint}": True, f"no {fingerprint}": False}.get(answer_file(path).read_text("latin-1"))
+    except OSError:
+        return None
+
+
+def remember(path: Path, fingerprint: str, trusted: bool) -> None:
+    file = answer_file(path)
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        file.write_text(f"{'yes' if trusted else 'no'} {fingerprint}", "latin-1")
+    except OSError as error:
+        raise UsageError(f"{file} cannot be written ({error.strerror}); mend that, or pass --trust") from None

@@ -4,9 +4,8 @@ import json
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from branchwork.data_structure.base import Record
 from branchwork.data_structure.messages import Call, CallMode, Message, Picture
-from branchwork.data_structure.pictures import MOST_PICTURES, PICTURE_TOKENS
+from branchwork.data_structure.pictures import PICTURE_TOKENS, share_of_room
 from branchwork.data_structure.plan import Milestone
 from branchwork.data_structure.text import clip, estimate_tokens
 
@@ -31,19 +30,6 @@ class CallResult:
     pictures: tuple[Picture, ...] = ()
 
 
-class Finding(Record):
-    """Why a reply's work was not taken, where the checks run after each reply.
-
-    `content` and `written` are fingerprints of files that pass, but wait for a second try to confirm them.
-    `kept` is their text, where they passed the user's checks and so must outlast the tries that follow.
-    """
-
-    failed: tuple[Milestone, ...] = ()
-    content: str = ""
-    written: str = ""
-    kept: dict[str, str] = {}
-
-
 @dataclass(slots=True)
 class Turn:
     """A reply, the results of its calls so far, and what Branchwork said to it."""
@@ -53,7 +39,8 @@ class Turn:
     problem: str | None = None
     results: list[CallResult] = field(default_factory=list)
     feedback: str = ""
-    finding: Finding | None = None
+    failed: tuple[Milestone, ...] = ()
+    """The milestones that the feedback is about, where the checks run after each reply."""
     tokens: int = 0
 
     def __post_init__(self) -> None:
@@ -66,10 +53,22 @@ class Turn:
         return calls or self.message.content, [result.fingerprint for result in self.results]
 
 
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """A model's account of a conversation's first `turns`, which are no longer sent."""
+
+    turns: int = 0
+    text: str = ""
+
+
 @dataclass(slots=True)
 class Conversation:
-    """`briefing` fills the agent's templates. It is fixed at the start, so a server can cache the prompt."""
+    """`briefing` fills the agent's templates. It is fixed at the start, so a server can cache the prompt.
 
+    `id` tells it from the others that its subtask has open, and `seq` from any other in the run.
+    """
+
+    id: str
     stage: Stage
     task: str
     ability: str
@@ -78,10 +77,29 @@ class Conversation:
     turns: list[Turn] = field(default_factory=list)
     call_started: bool = False
     tuned_prompt: str | None = None
-    tuned_for: str = ""
     found_tools: tuple[str, ...] = ()
     reports: str = ""
     """The end of what an agent's `work` has reported. Such a conversation has no turns."""
+    follow_up: str = ""
+    """The findings with which it was last taken up again, after a submission."""
+    follow_ups: int = 0
+    earlier_turns: int = 0
+    """Those from before that."""
+    summary: Summary = field(default_factory=Summary)
+
+    @property
+    def steps(self) -> int:
+        """The replies that count towards the limit of an attempt."""
+        return len(self.turns) - self.earlier_turns
+
+    def take_up(self, seq: int, text: str) -> None:
+        """Answer its submission with `text`, which is never cut."""
+        if self.call:
+            self.add_result(CallResult(seq, text, False, hash(text)))
+        elif self.turns:
+            self.add_feedback(text)
+        self.follow_up, self.earlier_turns, self.call_started = text, len(self.turns), False
+        self.follow_ups += 1
 
     @property
     def call(self) -> Call | None:
@@ -105,18 +123,25 @@ class Conversation:
             self._drop_old_pictures()
 
     def _drop_old_pictures(self) -> None:
-        """They would fill both the prompt and the memory. The journal keeps them."""
-        count = 0
-        for turn in reversed(self.turns):
-            for place, result in reversed(list(enumerate(turn.results))):
-                count += len(result.pictures)
-                if result.pictures and count > MOST_PICTURES:
-                    note = f"[Left out to make room for newer pictures; recall id r{result.seq} shows it.]"
-                    turn.results[place] = replace(result, text=f"{result.text}\n{note}", pictures=())
-                    turn.tokens += estimate_tokens(note) - PICTURE_TOKENS * len(result.pictures)
+        """They would fill both the request and the memory. The journal keeps them.
 
-    def add_feedback(self, text: str, finding: Finding | None = None) -> None:
-        self.turns[-1].feedback, self.turns[-1].finding = text, finding
+        Any change to a history voids the provider's cache of it, so half of the room is freed at once. A turn keeps
+        its count of tokens, so that the history's own cut stays where it is.
+        """
+        shown = [(turn, place) for turn in self.turns for place, result in enumerate(turn.results) if result.pictures]
+        pictures = [picture for turn, place in shown for picture in turn.results[place].pictures]
+        if share_of_room(pictures) <= 1:
+            return
+        for turn, place in shown[:-1]:
+            if share_of_room(pictures) <= 0.5:
+                break
+            result = turn.results[place]
+            note = f"[Left out to make room for newer pictures; recall id r{result.seq} shows it.]"
+            turn.results[place] = replace(result, text=f"{result.text}\n{note}", pictures=())
+            del pictures[: len(result.pictures)]
+
+    def add_feedback(self, text: str, failed: tuple[Milestone, ...] = ()) -> None:
+        self.turns[-1].feedback, self.turns[-1].failed = text, failed
         self.turns[-1].tokens += estimate_tokens(text)
 
     def add_report(self, text: str, detail: str) -> None:

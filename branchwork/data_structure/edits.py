@@ -8,7 +8,8 @@ from pydantic import Field
 
 from branchwork.data_structure.base import Record
 from branchwork.data_structure.plan import A_LIST, Milestone, Name, SubtaskSpec, Text
-from branchwork.data_structure.tree import ROOT, Subtask, Tree
+from branchwork.data_structure.subtask import ROOT, Subtask
+from branchwork.data_structure.tree import Tree
 from branchwork.errors import UsageError
 
 Author = Literal["model", "person"]
@@ -78,8 +79,6 @@ Edit = Annotated[Split | Add | Modify | Delete | Move | Finish, Field(discrimina
 def apply_edit(tree: Tree, edit: Edit, author: Author) -> None:
     """Change the tree in place. The edit must have passed `edit_rules.edited`."""
     task = tree[edit.target]
-    if not isinstance(edit, Add | Move | Finish):
-        dismiss_rivals(tree, task)
     match edit:
         case Split():
             _retire_failed_children(tree, task)
@@ -118,28 +117,11 @@ def reopen_ancestors(tree: Tree, task: Subtask) -> None:
     tree.rearranged()
 
 
-def add_rivals(tree: Tree, task: Subtask, count: int) -> list[Subtask]:
-    spec = SubtaskSpec(name=task.name, goal=task.goal, needs=())
-    rivals = insert(tree, task, len(task.children), [spec] * count, "model")
-    for rival in rivals:
-        rival.rival, rival.written, rival.pinned = True, task.written, task.pinned
-        rival.criticism, rival.ability, rival.verbatim = task.criticism, task.ability, task.verbatim
-    task.rivals = tuple(rival.id for rival in rivals)
-    return rivals
-
-
-def dismiss_rivals(tree: Tree, task: Subtask) -> None:
-    """They leave the plan, but can still be looked up by their ids, which events hold."""
-    if task.rivals:
-        for rival in (tree[each] for each in task.rivals):
-            rival.skip(deleted=True)
-            rival.failure = ""
-        task.children, task.rivals = tuple(child for child in task.children if child not in task.rivals), ()
-
-
 def holds_pinned(tree: Tree, task: Subtask) -> bool:
     """Whether a milestone or an item that a person asked for is still to be met in or under this subtask."""
-    return any((below.pinned or (below.item and below.verbatim)) and not below.finished for below in tree.walk(task))
+    return any(
+        (below.own_pinned or (below.item and below.verbatim)) and not below.finished for below in tree.walk(task)
+    )
 
 
 def status_to_start(tree: Tree, task: Subtask) -> Literal["split", "todo"]:
@@ -155,7 +137,7 @@ def _release(tree: Tree, task: Subtask) -> None:
 
 
 def insert(tree: Tree, parent: Subtask, place: int, specs: Sequence[SubtaskSpec], author: Author) -> list[Subtask]:
-    added, earlier = [], _Earlier(tree.children(parent)[:place])
+    added, earlier = list[Subtask](), _Earlier(tree.children(parent)[:place])
     for offset, spec in enumerate(specs):
         number = tree.issued[parent.id] = tree.issued.get(parent.id, 0) + 1
         task = Subtask(
@@ -167,7 +149,8 @@ def insert(tree: Tree, parent: Subtask, place: int, specs: Sequence[SubtaskSpec]
             ability=spec.ability or None,
             expand=spec.expand and not spec.subtasks,
             written=spec.milestones,
-            pinned=spec.milestones if author == "person" else (),
+            own_pinned=spec.milestones if author == "person" else (),
+            each_subtask=tree.each_subtask,
             verbatim=author == "person",
             returns=spec.returns,
             for_each=spec.for_each,
@@ -177,6 +160,8 @@ def insert(tree: Tree, parent: Subtask, place: int, specs: Sequence[SubtaskSpec]
         tree.tasks[task.id] = task
         parent.children = (*parent.children[: place + offset], task.id, *parent.children[place + offset :])
         task.needs = None if spec.needs is None else earlier.needed_by(task, spec.needs)
+        if task.needs is None and parent.holds_list:  # Or any item that was left failed would hold it back.
+            task.needs = tuple(each.id for each in added)
         earlier.add(task)
         _tie_to_source(tree, task)
         insert(tree, task, 0, spec.subtasks, author)
@@ -227,10 +212,10 @@ def _modify(tree: Tree, task: Subtask, edit: Modify, author: Author) -> None:
     task.goal = edit.goal or task.goal
     if edit.milestones is not None:
         if author == "person":
-            task.pinned = tuple(m for m in edit.milestones if m in task.pinned or m not in task.written)
+            task.own_pinned = tuple(m for m in edit.milestones if m in task.own_pinned or m not in task.written)
             task.written = edit.milestones
         else:
-            task.written = (*task.pinned, *(m for m in edit.milestones if m not in task.pinned))
+            task.written = (*task.own_pinned, *(m for m in edit.milestones if m not in task.pinned))
     if edit.criticism is not None:
         task.criticism = edit.criticism
     if edit.ability is not None:
@@ -260,7 +245,6 @@ def _retire_failed_children(tree: Tree, task: Subtask) -> None:
 
 def _delete(tree: Tree, task: Subtask) -> None:
     for below in tree.walk(task):
-        dismiss_rivals(tree, below)
         if not below.finished:
             below.skip(deleted=True)
 

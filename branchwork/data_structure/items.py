@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import Any
 
 from branchwork.data_structure.plan import MAX_NAME, Milestone, SubtaskSpec
+from branchwork.data_structure.subtask import Subtask
 from branchwork.data_structure.text import one_line
-from branchwork.data_structure.tree import Subtask
 
 # `${item}` is the shell's own.
 _PLACEHOLDER = re.compile(r"(?<!\$)\{item((?:\.[\w-]+)*)\}")
@@ -42,8 +42,17 @@ def filled_milestones(milestones: Sequence[Milestone], item: Any) -> tuple[Miles
             fields["run"] = _filled_command(milestone.run, item)
         if milestone.description == milestone.run:
             del fields["description"]
-        filled.append(Milestone(**fields, keep=milestone.keep, function=milestone.function))
+        kept = {name: getattr(milestone, name) for name in ("keep", "function", "ability", "check")}
+        filled.append(Milestone(**fields, **kept, with_=_filled_value(milestone.with_, item)))
     return tuple(filled)
+
+
+def _filled_value(value: Any, item: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _filled_value(each, item) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_filled_value(each, item) for each in value]
+    return _filled(value, item) if isinstance(value, str) else value
 
 
 def _filled(template: str, item: Any) -> str:

@@ -2,37 +2,111 @@
 
 from typing import Literal
 
-from pydantic import Field
-
 from branchwork.data_structure.base import Record
+from branchwork.data_structure.setting import Section, setting
 
 DEEPEST = 12
 MOST_SUBTASKS = 5_000
-UNSET = "_unset"
-"""Among a run's stored settings: the names of the limits that nobody has set."""
+_USUAL_REPAIRS = 3
+_USUAL_WIDTH = 50
+USUAL_COST = 100.0
+# With no cache, 100 requests that fill 80% of the largest window are 16 million tokens. This fits two such attempts,
+# and as much again for their evaluators and fixes.
+ALLOWANCE = 64_000_000
 
 
 class Limits(Record):
     """Each field is also a setting and a flag of the same name."""
 
-    max_depth: int = Field(3, ge=1, le=DEEPEST, description="Levels of subtasks under the goal.")
-    max_width: int = Field(5, ge=1, le=MOST_SUBTASKS, description="Unfinished children where a model plans.")
-    max_attempts: int = Field(2, ge=1, le=100, description="Attempts at a subtask before it fails.")
-    max_steps: int = Field(
-        15, ge=1, le=100_000, description="Model calls in one attempt; unless set, 100 in a large window."
+    max_tokens: int | None = setting(
+        None,
+        "Pause before the run passes this many uncached tokens; by default, 64 million with no subtask done.",
+        Section.BUDGETS,
+        untrusted="lower",
+        unset_means=ALLOWANCE,
+        ge=1,
     )
-    max_edits: int = Field(4, ge=1, le=100, description="Edits in one refinement.")
-    max_repairs: int = Field(3, ge=0, le=100, description="Repairs of one failed subtask.")
-    max_refinements: int = Field(30, ge=0, le=10_000, description="Repairs in the whole run.")
-    max_tokens: int = Field(2_000_000, ge=1, description="Pause before the run passes this many tokens.")
-    max_cost: float | None = Field(
-        None, gt=0, allow_inf_nan=False, description="Pause before the run passes this many US dollars."
+    max_cost: float | None = setting(
+        None,
+        "Pause before the run passes this many US dollars; by default 100, where the price is known.",
+        Section.BUDGETS,
+        metavar="DOLLARS",
+        untrusted="lower",
+        unset_means=USUAL_COST,
+        gt=0,
+        allow_inf_nan=False,
     )
-    max_time: float | None = Field(None, gt=0, allow_inf_nan=False, description="Pause after this many seconds.")
-    parallel: int = Field(1, ge=1, le=64, description="Ready subtasks to work on at once.")
-    best_of: int = Field(
-        1, ge=1, le=8, description="Make each attempt this many times side by side, and keep the best."
+    max_time: float | None = setting(
+        None,
+        "Pause after this many seconds.",
+        Section.BUDGETS,
+        metavar="SECONDS",
+        untrusted="lower",
+        gt=0,
+        allow_inf_nan=False,
     )
-    replan: Literal["failure", "always"] = Field("failure", description="When PlanRefine reconsiders the plan.")
-    verify: bool = Field(True, description="Have the evaluator verify the goal even where your checks pass.")
-    review: bool = Field(False, description="Wait for a person before the first subtask and after each refinement.")
+    parallel: int = setting(1, "Ready subtasks to work on at once.", Section.PLAN, untrusted="set", ge=1, le=64)
+    best_of: int = setting(
+        1,
+        "Make each attempt this many times side by side, and keep the best.",
+        Section.PLAN,
+        untrusted="set",
+        ge=1,
+        le=8,
+    )
+    replan: Literal["failure", "always"] = setting(
+        "failure", "When PlanRefine reconsiders the plan.", Section.PLAN, untrusted="set"
+    )
+    max_depth: int = setting(3, "Levels of subtasks under the goal.", Section.PLAN, untrusted="set", ge=1, le=DEEPEST)
+    max_width: int | None = setting(
+        None,
+        "Unfinished children where a model plans; by default 50, and fewer for a small model.",
+        Section.PLAN,
+        untrusted="set",
+        ge=1,
+        le=MOST_SUBTASKS,
+    )
+    max_attempts: int = setting(
+        2, "Attempts at a subtask before it fails.", Section.PLAN, untrusted="set", ge=1, le=100
+    )
+    max_steps: int | None = setting(
+        None,
+        "Model calls in one attempt; by default 15, or 100 in a large window.",
+        Section.PLAN,
+        untrusted="set",
+        ge=1,
+        le=100_000,
+    )
+    max_edits: int = setting(4, "Edits in one refinement.", Section.PLAN, untrusted="set", ge=1, le=100)
+    max_repairs: int | None = setting(
+        None,
+        "Repairs of one failed subtask; by default 3, or fewer if they get nowhere.",
+        Section.PLAN,
+        untrusted="set",
+        ge=0,
+        le=100,
+    )
+    max_refinements: int = setting(
+        30, "Repairs in a row that mend no subtask.", Section.PLAN, untrusted="set", ge=0, le=10_000
+    )
+    verify: bool = setting(
+        True, "Have the evaluator verify the goal even where your checks pass.", Section.VERIFICATION, strictest=True
+    )
+    rounds: int = setting(
+        2,
+        "Rounds of hunting for faults in each subtask; with 0, its checks are enough.",
+        Section.VERIFICATION,
+        ge=0,
+        le=20,
+    )
+    review: bool = setting(
+        False, "Wait for a person before the first subtask and after each refinement.", Section.PERSON, strictest=True
+    )
+
+    @property
+    def widest(self) -> int:
+        return self.max_width or _USUAL_WIDTH
+
+    @property
+    def most_repairs(self) -> int:
+        return _USUAL_REPAIRS if self.max_repairs is None else self.max_repairs

@@ -72,6 +72,11 @@ class Usage(Record):
     def total_tokens(self) -> int:
         return self.prompt_tokens + self.completion_tokens
 
+    @property
+    def uncached_tokens(self) -> int:
+        """What budgets count. A long conversation is mostly read from the cache, at a small part of the price."""
+        return self.total_tokens - self.cached_tokens
+
     def __add__(self, other: Self) -> "Usage":
         unpriced = self.cost is None and other.cost is None
         return Usage(

@@ -1,5 +1,6 @@
 """A plan as a model or a person writes it, before it has ids or progress."""
 
+import hashlib
 import inspect
 import json
 from collections.abc import Callable, Iterable, Mapping
@@ -9,6 +10,7 @@ from itertools import islice
 from typing import Annotated, Any, Self
 
 from pydantic import (
+    AliasChoices,
     ConfigDict,
     Field,
     JsonValue,
@@ -62,7 +64,22 @@ class FunctionCheck:
         return f"the user's Python check {self.name} passes"
 
 
-Check = CommandCheck | FileCheck | FunctionCheck
+@dataclass(frozen=True)
+class AddedCheck:
+    """Of a kind that a plugin added. Its `arguments` are JSON, so that it can be hashed."""
+
+    name: str
+    arguments: str
+
+    def __str__(self) -> str:
+        return f"the check {self.name} passes" + (f" with {self.arguments}" if self.arguments != "{}" else "")
+
+
+Check = CommandCheck | FileCheck | FunctionCheck | AddedCheck
+Arguments = Annotated[
+    dict[str, JsonValue], Field(validation_alias=AliasChoices("with", "with_"), serialization_alias="with")
+]
+"""`with` is one of Python's own words, so there the field is `with_`."""
 
 
 def name_of(function: Callable[..., Any] | str) -> str:
@@ -77,7 +94,7 @@ class Milestone(Record):
     The fields are its spelling in plan files, function calls and the journal.
     """
 
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+    model_config = ConfigDict(coerce_numbers_to_str=True, serialize_by_alias=True)
 
     description: Text
     run: Text | None = None
@@ -85,8 +102,16 @@ class Milestone(Record):
     contains: Annotated[str, StringConstraints(max_length=MAX_TEXT)] | None = None
     keep: bool = False
     """It must go on holding after its subtask ends."""
+    ability: Name | None = None
+    """Of the agent that judges it, in place of the evaluator."""
     function: SkipJsonSchema[Name | Callable[..., Any] | None] = None
     """A Python check. Only its name is stored."""
+    check: Name | None = None
+    """A kind that a plugin added."""
+    with_: Arguments = {}
+
+    def __hash__(self) -> int:
+        return hash((self.description, self.run, self.file, self.check))
 
     @model_validator(mode="before")
     @classmethod
@@ -99,29 +124,45 @@ class Milestone(Record):
             return value
         # Models fill the fields they do not need with "" or null.
         given = {key: item for key, item in value.items() if item not in ("", None)}
-        if "description" not in given and (check := given.get("run") or given.get("file")):
+        if "description" not in given and (check := given.get("run") or given.get("file") or given.get("check")):
             given["description"] = check
         if "description" not in given and (function := given.get("function")):
             documented = inspect.getdoc(function) if inspect.isroutine(function) else None
             given["description"] = documented or name_of(function)
+        if given.get("ability") == "task_evaluation":
+            del given["ability"]
         return given
 
     @model_validator(mode="after")
-    def _contains_needs_a_file(self) -> Self:
+    def _has_one_way_to_be_settled(self) -> Self:
         if self.contains is not None and self.file is None:
             raise ValueError("'contains' needs 'file', the file to look in")
+        if self.with_ and not self.check:
+            raise ValueError("'with' needs 'check', the kind of check that takes those arguments")
+        if len(json.dumps(self.with_, ensure_ascii=False)) > MAX_TEXT:
+            raise ValueError(f"'with' is over {MAX_TEXT:,} characters; put its data in a file, and name that")
+        if self.ability and self.by_code:
+            raise ValueError("'ability' names the agent that judges it, so code cannot check it; make two milestones")
         return self
+
+    @property
+    def id(self) -> str:
+        """It follows from what the milestone says, so it outlasts edits to the others."""
+        said = [self.description, self.ability, *map(str, self.checks)]
+        return hashlib.sha256(ascii(said).encode()).hexdigest()[:8]
 
     @property
     def checks(self) -> list[Check]:
         checks: list[Check] = [CommandCheck(self.run)] if self.run else []
         checks += [FileCheck(self.file, self.contains)] if self.file else []
+        if self.check:
+            checks.append(AddedCheck(self.check, json.dumps(self.with_, ensure_ascii=False, sort_keys=True)))
         return [*checks, FunctionCheck(name_of(self.function))] if self.function else checks
 
     @property
     def runs_code(self) -> bool:
         """Whether checking it may change files, or depend on tests."""
-        return bool(self.run or self.function)
+        return bool(self.run or self.function or self.check)
 
     @property
     def by_code(self) -> bool:
@@ -134,7 +175,7 @@ class Milestone(Record):
     def describe(self) -> str:
         """It, with how it is checked."""
         how = " and ".join(map(str, self.checks))
-        if not how or self.description in (self.run, self.file, self.function):
+        if not how or self.description in (self.run, self.file, self.function, self.check):
             return how or self.description
         return f"{self.description} ({how})"
 
@@ -222,10 +263,14 @@ SubtaskSpec = Subtask
 
 
 class Plan(Record):
-    """A goal with its subtasks, as a plan file holds it. `milestones` are the root's own."""
+    """A goal with its subtasks, as a plan file holds it. `milestones` are the root's own.
+
+    Every subtask gets those of `each_subtask` too, whoever plans it and whenever.
+    """
 
     goal: Text
     milestones: tuple[Milestone, ...] = ()
+    each_subtask: tuple[Milestone, ...] = ()
     subtasks: tuple[SubtaskSpec, ...] = ()
 
-    _milestone_list = field_validator("milestones", mode="before")(milestone_list)
+    _milestone_list = field_validator("milestones", "each_subtask", mode="before")(milestone_list)

@@ -1,5 +1,6 @@
 """What a run asks a person, and what the person says."""
 
+import hashlib
 import warnings
 from collections.abc import Awaitable, Callable
 from typing import Any, Literal
@@ -10,10 +11,19 @@ from branchwork.data_structure.base import Record
 from branchwork.data_structure.edits import Edit
 from branchwork.data_structure.validation import leniently
 
-PauseReason = Literal["budget", "provider", "person", "requested", "worker", "snapshot"]
+PauseReason = Literal[
+    "budget", "provider", "person", "requested", "worker", "snapshot", "error", "copy", "branch", "sandbox"
+]
 RefineReason = Literal["failure", "replan", "person"]
 BLOCKED = "blocked-"
 """How the id of a question from PlanRefine starts. A steering message answers it too."""
+DROP = "drop-"
+"""How the id of an approval starts that lets a person's check go."""
+
+
+def drop_id(check: object) -> str:
+    """The same in every process, so that the person is asked only once."""
+    return DROP + hashlib.sha256(ascii(check).encode()).hexdigest()[:16]
 
 
 class Pause(Exception):
@@ -22,6 +32,14 @@ class Pause(Exception):
     def __init__(self, reason: PauseReason, message: str) -> None:
         super().__init__(message)
         self.reason = reason
+
+
+class Unanswered(Pause):
+    """There is nobody to answer this question now."""
+
+    def __init__(self, question: "Question", message: str) -> None:
+        super().__init__("person", message)
+        self.question = question
 
 
 class Revision(Record):
@@ -56,13 +74,15 @@ class Question(Record):
 class Response(Record):
     """A person's response.
 
-    To a review: `accept`, `reply` with feedback in `text`, `edit` with `edits`, or `undo`.
+    To a review: `accept`, `reply` with feedback in `text`, `edit` with `edits`, or `undo`. Also `confirm` with
+    the ids of `assumptions`, or `correct` with one id and what is right in `text`.
     To an approval: `accept`, or `reject` with an optional reason in `text`. To a question: `reply`.
     """
 
-    action: Literal["accept", "reject", "reply", "edit", "undo"]
+    action: Literal["accept", "reject", "reply", "edit", "undo", "confirm", "correct"]
     text: str = ""
     edits: tuple[Edit, ...] = ()
+    assumptions: tuple[str, ...] = ()
 
     @field_validator("edits", mode="before")
     @classmethod
@@ -76,6 +96,9 @@ class Response(Record):
         return edits
 
 
+SEE_THE_MESSAGE = Response(action="reply", text="see the message below")
+"""Where a steering message is the answer."""
+
 AskPerson = Callable[[Question], Awaitable[Response]]
 """Raises Pause if there is nobody to ask."""
 
@@ -86,13 +109,14 @@ async def approval(ask: AskPerson, task: str, key: str, action: str) -> str | No
     return None if response.action == "accept" else f"The user refused this, so it was not run. {response.text}".strip()
 
 
-class Letter(Record):
+class InboxMessage(Record):
     """What another process leaves in a run's inbox. A `response` is for the question with the id in `question`.
 
-    An empty one withdraws the last. A worker's `pause` says why, in `reason` and `text`.
+    An empty one withdraws the last. A worker's `pause` says why, in `reason` and `text`. The `text` of a `skip` is
+    a subtask's id.
     """
 
-    kind: Literal["steer", "pause", "cancel", "response"]
+    kind: Literal["steer", "pause", "cancel", "response", "skip"]
     text: str = ""
     question: str = ""
     response: Response | None = None

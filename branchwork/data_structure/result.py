@@ -5,25 +5,33 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from branchwork.data_structure.base import Record
-from branchwork.data_structure.events import FileChanges, UndoEnded, UndoStarted
+from branchwork.data_structure.branch import Commit, SetAside
+from branchwork.data_structure.findings import Examination, Finding, FindingStatus
 from branchwork.data_structure.messages import Usage
-from branchwork.data_structure.plan import Text
+from branchwork.data_structure.notes import Assumption
+from branchwork.data_structure.plan import ANSWER_FILE, Arguments, Milestone, Text
 from branchwork.data_structure.questions import Question
-from branchwork.data_structure.state import RunState
-from branchwork.data_structure.tree import Status, Subtask, Tree
+from branchwork.data_structure.run.attribution import Undone, taken_out
+from branchwork.data_structure.run.events import EndStatus, FileChanges, UndoEnded, UndoStarted
+from branchwork.data_structure.run.state import RunState
+from branchwork.data_structure.subtask import ROOT, Status, Subtask
+from branchwork.data_structure.tree import Tree
 from branchwork.data_structure.verdicts import Outcome, Requirement, Verdict
 
-RunStatus = Literal["running", "done", "failed", "paused", "interrupted"]
+RunStatus = Literal["running", EndStatus, "paused", "interrupted"]
 
 _NOT_RUN_AGAIN = Verdict(evidence="It passed, but the run ended before it could be run again on the files as they are.")
 
 
 class MilestoneResult(Record):
-    """`by_person` marks one that no model can change."""
+    """`by_person` marks one that no model can change, and `each_subtask` one that every subtask has."""
 
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    id: str = ""
     description: str
     outcome: Outcome
     evidence: str
@@ -33,6 +41,10 @@ class MilestoneResult(Record):
     by_person: bool
     keep: bool = False
     function: str | None = None
+    ability: str | None = None
+    check: str | None = None
+    with_: Arguments = {}
+    each_subtask: bool = False
     requirements: tuple[Requirement, ...] = ()
 
 
@@ -41,6 +53,21 @@ class Proof(Record):
 
     description: Text
     run: Text
+
+
+class FindingResult(Record):
+    """A fault that an evaluator found in the work of the subtask `task`, or a lesser `concern`.
+
+    `run` fails while the fault is there, and `output` is what it printed when it last did.
+    """
+
+    id: str
+    task: str
+    description: str
+    run: str | None
+    status: FindingStatus
+    evidence: str = ""
+    output: str = ""
 
 
 class UsageResult(Record):
@@ -56,7 +83,7 @@ class UsageResult(Record):
 
 
 class TaskResult(Record):
-    """One subtask. `usage` is its own, without its children's; `action` is what it is doing right now."""
+    """One subtask. `usage` is its own, and `total_usage` has its children's too. `action` is what it is doing now."""
 
     id: str
     name: str
@@ -75,10 +102,19 @@ class TaskResult(Record):
     lesson: str
     action: str
     usage: UsageResult
+    total_usage: UsageResult
     seconds: float
+    undone: bool = False
+    """Whether undo or revert has taken its changes out."""
     for_each: str | None = None
     """What it maps over, in a few words."""
     typed: bool = False
+    item: Any = None
+    """That of a `for_each` which it works on."""
+    served: tuple[str, ...] = ()
+    """The background commands that were running when it was checked."""
+    commit: str | None = None
+    """On a branch, the latest commit with its work, unless that was undone."""
 
     @property
     def value(self) -> Any:
@@ -96,10 +132,46 @@ class UndoResult(Record):
     way_back: str
 
 
+class WarningResult(Record):
+    """A warning about the subtask `task`. With `about_checks`, it casts doubt on checks that passed."""
+
+    text: str
+    task: str = ROOT
+    about_checks: bool = False
+
+
+class BranchResult(Record):
+    """`checkout` is the folder that the run was started in, and `onto` the branch that was checked out there."""
+
+    checkout: str
+    base: str
+    onto: str
+    commits: tuple[Commit, ...]
+    set_aside: tuple[SetAside, ...]
+    notices: tuple[str, ...] = Field((), exclude=True)
+
+
+class TaskListResult(Record):
+    """The Markdown `file` that the run worked through. `items` are the ids of the subtasks that were open in it."""
+
+    file: str
+    items: tuple[str, ...]
+    done: int
+    dropped: int
+
+    def __str__(self) -> str:
+        dropped = f", {self.dropped:,} dropped" if self.dropped else ""
+        return f"{self.file}: {self.done:,} of {len(self.items):,} items done{dropped}"
+
+
 class Result(Record):
-    """A run. `message` says why it is paused or has failed, and `value` is the answer as the type asked for.
+    """A run. `message` says why it is paused, unverified or failed, and `value` is the answer as the type asked for.
 
     `requirements` are the points of the goal that the evaluator tested, and `holdout` the held-out checks.
+    `proof_files` are the tests that it wrote, and `examined` says what each evaluator had and what it left out.
+    In a review, `reviewed` is the git commit that the change starts from.
+    `inherited` are the checks that a person gave to earlier runs. Their held-out ones are in `inherited_holdout`.
+    `undos` are a record, and `undone` says how much of the work in `files` is out of the workspace now.
     """
 
     run_id: str
@@ -120,14 +192,31 @@ class Result(Record):
     questions: tuple[Question, ...]
     requirements: tuple[Requirement, ...] = ()
     proof: tuple[Proof, ...] = ()
+    proof_files: dict[str, str] = {}
+    findings: tuple[FindingResult, ...] = ()
+    examined: tuple[Examination, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    assumption_details: tuple[Assumption, ...] = ()
+    reviewed: str | None = None
     holdout: tuple[Requirement, ...] = ()
+    inherited: tuple[MilestoneResult, ...] = ()
+    inherited_holdout: tuple[MilestoneResult, ...] = ()
     undos: tuple[UndoResult, ...] = ()
+    undone: Undone | None = None
+    cancelled: bool = False
+    warning_details: tuple[WarningResult, ...] = ()
+    notes: tuple[str, ...] = ()
+    branch: str | None = None
+    branch_details: BranchResult | None = None
+    task_list: TaskListResult | None = None
     value: Any = Field(None, exclude=True)
 
 
 def result_of(state: RunState, driven: bool = True) -> Result:
     """`driven` says whether a process holds the run: one that is running without a driver was interrupted."""
-    root = state.tree.root
+    root, (extent, undone) = state.tree.root, taken_out(state)
+    # An undone attempt starts afresh, so an answer to its question would reach nobody.
+    moot = undone.difference(state.blocked)
     return Result(
         run_id=state.id,
         status="interrupted" if state.status == "running" and not driven else state.status,
@@ -144,12 +233,47 @@ def result_of(state: RunState, driven: bool = True) -> Result:
         files=state.files,
         sources=tuple(state.sources),
         warnings=tuple(state.warnings),
-        questions=tuple(state.questions.values()),
+        questions=tuple(each for each in state.questions.values() if each.task not in moot),
         requirements=requirements_of(state),
         proof=proof_of(state),
+        proof_files=state.proof_files,
+        findings=tuple(map(_finding, state.findings.values())),
+        examined=tuple(seen for task in state.tree.walk() for seen in task.hunt.examined),
+        assumptions=tuple(each.describe() for each in state.assumptions.values()),
+        assumption_details=tuple(state.assumptions.values()),
+        reviewed=state.start.under_review.commit if state.start.under_review else None,
         holdout=state.verification.held_out or (),
+        inherited=_inherited(state, "check"),
+        inherited_holdout=_inherited(state, "holdout"),
         undos=undos_of(state),
+        undone=extent,
+        cancelled=state.cancelled,
+        warning_details=tuple(_warning(state, text) for text in state.warnings),
+        notes=tuple(state.notebook.current),
+        branch=state.start.branch.name if state.start.branch else None,
+        branch_details=_branch_details(state),
+        task_list=_task_list(state),
     )
+
+
+def _warning(state: RunState, text: str) -> WarningResult:
+    event = state.warned.get(text)
+    return WarningResult(**event.model_dump(include=set(WarningResult.model_fields)) if event else {"text": text})
+
+
+def _task_list(state: RunState) -> TaskListResult | None:
+    if not (listed := state.start.task_list):
+        return None
+    items = [state.tree[each] for each in listed.items]
+    done, dropped = sum(each.status == "done" for each in items), sum(each.deleted for each in items)
+    return TaskListResult(file=listed.name, items=tuple(listed.items), done=done, dropped=dropped)
+
+
+def _branch_details(state: RunState) -> BranchResult | None:
+    if not (branch := state.start.branch):
+        return None
+    made = {"commits": tuple(state.branch.commits), "set_aside": tuple(state.branch.set_aside)}
+    return BranchResult(**branch.model_dump(include={"checkout", "base", "onto", "notices"}) | made)
 
 
 def requirements_of(state: RunState) -> tuple[Requirement, ...]:
@@ -160,11 +284,30 @@ def requirements_of(state: RunState) -> tuple[Requirement, ...]:
 def proof_of(state: RunState) -> tuple[Proof, ...]:
     """The commands that passed: the user's checks, the evaluator's, and those of earlier runs that still hold."""
     checks = [each for each, verdict in state.tree.root.outcomes if verdict.outcome == "checked"]
-    shown = [each for each in requirements_of(state) if each.met]
-    passed = [*((each.description, each.run) for each in checks), *((each.description, each.run) for each in shown)]
+    passed = [(each.description, each.run) for each in checks]
+    passed += [(each.description, each.run) for each in evaluators_proof(state)]
     kept = [each.milestone for each, now in state.inherited if now.outcome == "checked" and each.kind != "holdout"]
     passed += [(each.description, each.run) for each in kept if all(each.run != run for _, run in passed)]
     return tuple(Proof(description=description, run=run) for description, run in dict.fromkeys(passed) if run)
+
+
+def evaluators_proof(state: RunState) -> list[Proof]:
+    """The commands of fixed findings, and of the points that held and have not failed since. Each comes once."""
+    root = state.tree.root
+    tasks = [each for each in state.tree.walk() if each is root or each.status == "done"]
+    fixed = [each for each in state.findings.values() if each.status == "fixed"]
+    shown = [
+        *((each.task, f"{each.id} is fixed: {each.description}", each.run) for each in fixed),
+        *((ROOT, each.description, each.run) for each in requirements_of(state) if each.met),
+        *((task.id, each.description, each.run) for task in tasks for each in task.hunt.proofs),
+    ]
+    lapsed = {each.run for task in tasks for each in task.hunt.lapsed}
+    commands: dict[str, str] = {}
+    for task, description, run in shown:
+        # A subtask's answer file is its own result, which is gone.
+        if run and run not in lapsed and (task == ROOT or ANSWER_FILE not in run):
+            commands.setdefault(run, description)
+    return [Proof(description=description, run=run) for run, description in commands.items()]
 
 
 def undos_of(state: RunState) -> tuple[UndoResult, ...]:
@@ -176,7 +319,7 @@ def undos_of(state: RunState) -> tuple[UndoResult, ...]:
             finished=isinstance(following, UndoEnded),
             way_back=way_back(state.id, event.saved),
         )
-        for event, following in pairwise([*state.trail, None])
+        for event, following in pairwise([*state.file_events, None])
         if isinstance(event, UndoStarted)
     )
 
@@ -187,7 +330,8 @@ def way_back(run: str, snapshot: str) -> str:
 
 def task_results(tree: Tree, state: RunState | None = None) -> tuple[TaskResult, ...]:
     """The goal's subtasks. Without the state of a run, they have used no time and no tokens."""
-    return tuple(_task(tree, state, child) for child in tree.children(tree.root))
+    undone = taken_out(state)[1] if state else frozenset()
+    return tuple(_task(tree, state, child, undone) for child in tree.children(tree.root))
 
 
 def walk(tasks: Sequence[TaskResult]) -> Iterator[TaskResult]:
@@ -197,11 +341,13 @@ def walk(tasks: Sequence[TaskResult]) -> Iterator[TaskResult]:
         yield from walk(task.subtasks)
 
 
-def _task(tree: Tree, state: RunState | None, task: Subtask) -> TaskResult:
-    action, usage, seconds = "", None, 0.0
+def _task(tree: Tree, state: RunState | None, task: Subtask, undone: frozenset[str]) -> TaskResult:
+    action, usage, seconds = "", Usage(), 0.0
     if state:
-        action, usage = state.actions.get(task.id, ""), state.usage_by_task.get(task.id)
+        action, usage = state.actions.get(task.id, ""), state.usage_by_task.get(task.id, usage)
         seconds = state.seconds_by_task.get(task.id, 0.0) + state.seconds - state.at_work.get(task.id, state.seconds)
+    subtasks = tuple(_task(tree, state, child, undone) for child in tree.children(task))
+    below = (Usage(**each.total_usage.model_dump(exclude={"total_tokens"})) for each in subtasks)
     return TaskResult(
         id=task.id,
         name=task.name,
@@ -209,7 +355,7 @@ def _task(tree: Tree, state: RunState | None, task: Subtask) -> TaskResult:
         status=task.status,
         result=task.result,
         milestones=_milestones(task, state),
-        subtasks=tuple(_task(tree, state, child) for child in tree.children(task)),
+        subtasks=subtasks,
         ability=task.ability,
         needs=task.needs,
         criticism=task.criticism,
@@ -219,19 +365,37 @@ def _task(tree: Tree, state: RunState | None, task: Subtask) -> TaskResult:
         failure=task.failure,
         lesson=task.lesson or "",
         action=action,
-        usage=_usage(usage or Usage()),
+        usage=_usage(usage),
+        total_usage=_usage(sum(below, usage)),
+        undone=task.id in undone,
         seconds=round(seconds, 3),
         for_each=f"{len(task.for_each)} items" if isinstance(task.for_each, tuple) else task.for_each,
         typed=task.typed,
+        item=tree.item(task),
+        served=task.served,
+        commit=state.branch.by_task.get(task.id) if state else None,
     )
 
 
 def _milestones(task: Subtask, state: RunState | None) -> tuple[MilestoneResult, ...]:
-    now = {"checked": _NOT_RUN_AGAIN} if state and state.left_unconfirmed(task) else {}
+    now = {"checked": _NOT_RUN_AGAIN} if state and state.status == "failed" and task.id in state.unconfirmed else {}
     return tuple(
-        MilestoneResult(**vars(milestone), **vars(now.get(said.outcome, said)), by_person=milestone in task.pinned)
-        for milestone, said in task.outcomes
+        _milestone(each, now.get(said.outcome, said), each in task.pinned, each in task.standing)
+        for each, said in task.outcomes
     )
+
+
+def _inherited(state: RunState, kind: str) -> tuple[MilestoneResult, ...]:
+    return tuple(_milestone(each.milestone, said, True) for each, said in state.inherited if each.kind == kind)
+
+
+def _milestone(milestone: Milestone, said: Verdict, by_person: bool, each_subtask: bool = False) -> MilestoneResult:
+    found = {name: value for name, value in said if name != "advisory"}
+    return MilestoneResult(**vars(milestone), **found, id=milestone.id, by_person=by_person, each_subtask=each_subtask)
+
+
+def _finding(finding: Finding) -> FindingResult:
+    return FindingResult(**finding.model_dump(exclude={"owner", "fixes"}))
 
 
 def _usage(usage: Usage) -> UsageResult:

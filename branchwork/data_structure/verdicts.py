@@ -21,7 +21,7 @@ class Requirement(Record):
 
     @property
     def outcome(self) -> Outcome:
-        if self.met and self.run:
+        if self.met and (self.run or self.output):
             return "unproven" if self.unproven else "checked"
         return "judged" if self.met else "failed"
 
@@ -30,21 +30,27 @@ class Verdict(Record):
     """How a milestone stands: `checked` by code, `judged` by a model, `failed`, or still `open`.
 
     A model's check that passes without the work is `unproven`, and one that later work broke is `stale`.
+    It is `advisory` if no capable evaluator could be asked: the model is small, or the endpoint refused.
     """
 
     outcome: Outcome = "open"
     evidence: str = ""
     requirements: tuple[Requirement, ...] = ()
+    advisory: bool = False
 
 
 OPEN = Verdict()
 
 
 class Originals(Record):
-    """The user's checks, run again with `files` as they were at the start. `failure` is empty if they passed."""
+    """The user's checks, run again with `files` as they were at the start. `failure` is empty if they passed.
+
+    `decisive` are those of the files that are the check's own script or configuration, and that made it pass.
+    """
 
     files: tuple[str, ...]
     failure: str
+    decisive: tuple[str, ...] = ()
 
 
 @dataclass(slots=True)
@@ -53,6 +59,10 @@ class Verification:
 
     answered_by: str | None = None
     """The subtask that gave it, if the summarizer did not."""
+    files: str = ""
+    """The state of the files that all of this is about."""
+    restarts: int = 0
+    """How often it has started again because they changed."""
     audited: bool = False
     originals: Originals | None = None
     packages: tuple[str, ...] = ()
@@ -63,3 +73,10 @@ class Verification:
     verdict: Verdict | None = None
     """The evaluator's, on a goal that has only checks as milestones. It is `open` if none came."""
     held_out: tuple[Requirement, ...] | None = None
+    turned: bool = False
+    """Whether a person's check failed before the work. That is looked into only where no evaluator vouches."""
+
+    @property
+    def weakened(self) -> tuple[str, ...]:
+        """What the run changed that its checks may owe their passing to."""
+        return (*(self.originals.files if self.originals and self.originals.failure else ()), *self.packages)

@@ -8,10 +8,14 @@ parameters:
       items:
         type: object
         properties:
-          description: {type: string, description: "The point, in a few words."}
+          description: {type: string, description: "The point that holds, or the fault, in a sentence."}
           evidence: {type: string, description: "What shows that it is met, or what is missing."}
-          run: {type: string, description: "A self-contained shell command that exits 0 only if it is met."}
+          run:
+            type: string
+            description: A shell command that exits 0 only if it is met. For a fault it fails now, and passes once mended.
           met: {type: boolean}
+          finding: {type: string, description: "The id of the earlier finding that this is about, if any."}
         required: [evidence, met]
-    draft: {type: boolean, description: "If a command fails, show me, and take my next verdicts instead. It works once."}
+    concerns: {type: array, items: {type: string}, description: "Lesser things that you saw, which fail nothing."}
+    not_examined: {type: string, description: What you could not test or did not reach.}
   required: [verdicts]

@@ -9,4 +9,7 @@ items:
     file: {type: string, description: A file that must exist and not be empty.}
     contains: {type: string, description: Exact text that the file must hold.}
     keep: {type: boolean, description: Later subtasks must not break it.}
+    ability: {type: string, description: "The specialist that is to judge it, if it has no run or file."}
+    check: {type: string, description: One of the added kinds of check.}
+    with: {type: object, description: The arguments of that check.}
   required: [description]

@@ -11,16 +11,27 @@ from branchwork.data_structure.validation import leniently
 A = TypeVar("A", bound="Arguments")
 
 
-CHECKS_PASSED = "The user's own checks have all passed."
-"""It marks the one request that a script need not answer."""
-
-
 class Arguments(Record):
     # Models write the id 1.2 as a number.
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
 
-class SplitArguments(Arguments):
+class NotingArguments(Arguments):
+    notes: str = ""
+    assumptions: tuple[str, ...] = ()
+
+    @field_validator("notes", mode="before")
+    @classmethod
+    def _a_list_is_lines(cls, value: Any) -> Any:
+        return "\n".join(map(str, value)) if isinstance(value, list) else value
+
+    @field_validator("assumptions", mode="before")
+    @classmethod
+    def _one_is_a_list(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+
+class SplitArguments(NotingArguments):
     thought: str = ""
     target_subtask_id: str | None = None
     subtasks: tuple[SubtaskSpec, ...]
@@ -57,7 +68,7 @@ class RefineSubmitArguments(Arguments):
     blocked: str = ""
 
 
-class SubmitArguments(Arguments):
+class SubmitArguments(NotingArguments):
     success: bool
     result: str
     replan: bool = False
@@ -69,11 +80,18 @@ class MilestoneVerdict(Arguments):
     evidence: str
     run: str = Field("", max_length=MAX_TEXT)
     met: bool
+    finding: str = ""
 
 
 class VerdictArguments(Arguments):
     verdicts: tuple[MilestoneVerdict, ...]
-    draft: bool = False
+    concerns: tuple[str, ...] = ()
+    not_examined: str = ""
+
+    @field_validator("concerns", mode="before")
+    @classmethod
+    def _one_is_a_list(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
 
 
 class ChoiceArguments(Arguments):

@@ -21,26 +21,30 @@ def load_functions(overrides: Path | None = None) -> dict[str, Function]:
     functions = {name: Function.model_validate(_built_in(name)) for name in ARGUMENTS}
     for file_name, path in override_files(overrides, [f"{name}.yaml" for name in ARGUMENTS], "--functions").items():
         name = file_name.removesuffix(".yaml")
-        function = read_document(path, Function)
-        parameters = _with_includes(function.parameters, str(path))
-        offered = parameters.get("properties")
+        function = read_function(path)
+        offered, required = function.parameters["properties"], function.parameters.get("required", [])
         needed = [key for key, field in ARGUMENTS[name].model_fields.items() if field.is_required()]
         if function.name != name:
             raise UsageError(f"{path}: its name must stay {name}")
-        if not isinstance(offered, dict) or not all(isinstance(each, dict) for each in offered.values()):
-            raise UsageError(
-                f"{path}: parameters.properties must give a schema for each name, such as {{type: string}}"
-            )
         if lost := [key for key in needed if key not in offered]:
             raise UsageError(f"{path}: parameters.properties must keep {', '.join(lost)}")
-        required = parameters.get("required") or []
-        if not isinstance(required, list) or not all(isinstance(key, str) and key in offered for key in required):
-            raise UsageError(f"{path}: parameters.required must be a list of names from parameters.properties")
         # A reply without these is refused, so the model has to be told.
         required = list(dict.fromkeys([*required, *needed]))
-        parameters |= {"type": "object"} | ({"required": required} if required else {})
+        parameters = function.parameters | ({"required": required} if required else {})
         functions[name] = function.model_copy(update={"parameters": parameters})
     return functions
+
+
+def read_function(path: Path) -> Function:
+    function = read_document(path, Function)
+    parameters = _with_includes(function.parameters, str(path))
+    offered, required = parameters.get("properties"), parameters.pop("required", None) or []
+    if not isinstance(offered, dict) or not all(isinstance(each, dict) for each in offered.values()):
+        raise UsageError(f"{path}: parameters.properties must give a schema for each name, such as {{type: string}}")
+    if not isinstance(required, list) or not all(isinstance(key, str) and key in offered for key in required):
+        raise UsageError(f"{path}: parameters.required must be a list of names from parameters.properties")
+    parameters |= {"type": "object"} | ({"required": required} if required else {})
+    return function.model_copy(update={"parameters": parameters})
 
 
 @cache

@@ -1,9 +1,10 @@
-"""Trimming a JSON Schema, since every byte of it is sent with every request."""
+"""Changing the JSON Schema of a function: trimming it, since every byte is sent with every request, or adding to it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from branchwork.data_structure.messages import Function
+from branchwork.data_structure.messages import Function, Message
+from branchwork.errors import UsageError
 
 _MAPS = ("properties", "$defs")
 _NESTED = ("items", "additionalProperties")
@@ -51,3 +52,28 @@ def without(function: Function, names: Collection[str]) -> Function:
         for name in set(names).difference(part.get("required", ())):
             part["properties"].pop(name, None)
     return function
+
+
+def with_arguments(function: Function, arguments: Mapping[str, Any]) -> Function:
+    """The function with the properties of another schema added to its own."""
+    own, extra = function.parameters.get("properties", {}), arguments.get("properties", {})
+    required = function.parameters.get("required", [])
+    if clash := [name for name in extra if name in required]:
+        raise UsageError(f"the extra argument {clash[0]!r} is one that {function.name} needs for itself: rename it")
+    # The extra ones come first, so that a thought is written before what it leads to.
+    merged = {"properties": {**extra, **own}, "required": [*arguments.get("required", []), *required]}
+    return function.model_copy(update={"parameters": function.parameters | merged})
+
+
+def split_off_arguments(message: Message, arguments: Mapping[str, Any], functions: Sequence[Function]) -> Message:
+    """Move the values of those properties to the message. A function with a parameter of that name keeps it too."""
+    names = arguments.get("properties", {})
+    own = {function.name: function.parameters.get("properties", {}) for function in functions}
+    taken = {key: value for call in message.calls for key, value in call.arguments.items() if key in names}
+    calls = []
+    for call in message.calls:
+        kept = {
+            key: value for key, value in call.arguments.items() if key not in names or key in own.get(call.name, ())
+        }
+        calls.append(call.model_copy(update={"arguments": kept}))
+    return message.model_copy(update={"calls": tuple(calls), "arguments": taken})

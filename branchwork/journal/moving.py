@@ -2,17 +2,22 @@
 
 from pathlib import Path
 
-from branchwork.data_structure import events as ev
-from branchwork.data_structure.state import RunState
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.state import RunState
 from branchwork.errors import UsageError
 from branchwork.journal.records import Records
-from branchwork.workspace.folder import Folder
-from branchwork.workspace.snapshots.archive import Snapshots
+from branchwork.workspace.files.folder import Folder
+from branchwork.workspace.history.snapshots import Snapshots
 
 
 def follow_move(records: Records, run: str, folder: Path) -> None:
     """If the run's workspace is gone, `folder` is its workspace from now on, and gets its snapshots."""
     if not (old := Path(records.summary(run).workspace)).is_dir():
+        if branch := records.branch_of(run):
+            raise UsageError(
+                f"run {run} is on a branch of {old}, which is gone; move that back, "
+                f"or go on from its commits with a new run: --branch {branch.name}"
+            )
         new = Folder(folder, records.home).root
         with records.hold_run(run), records.hold_workspace(new):
             Snapshots(records.home, new).adopt(Snapshots(records.home, old))

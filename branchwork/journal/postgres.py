@@ -6,17 +6,19 @@ Each write is one statement, so a process that freezes holds no lock that anothe
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from branchwork.data_structure import events as ev
-from branchwork.data_structure.questions import Letter
+from branchwork.data_structure.questions import InboxMessage
+from branchwork.data_structure.run import events as ev
 from branchwork.data_structure.text import one_line
 from branchwork.errors import JournalError, UsageError
 from branchwork.journal import base
-from branchwork.journal.base import FORMAT, WHOLE_RUN, Busy, Lease, RunSummary, decode, decode_letter, encode
+from branchwork.journal.base import WHOLE_RUN, Busy, EventRow, Lease, RunSummary, decode_letter, encode
+from branchwork.journal.migrations import FORMAT
 
 Row = tuple[Any, ...]
 
@@ -35,7 +37,8 @@ CREATE TABLE IF NOT EXISTS branchwork_leases (run text, scope text, epoch bigint
 CREATE TABLE IF NOT EXISTS branchwork_inbox (run text, number bigint, data text NOT NULL, PRIMARY KEY (run, number));
 CREATE TABLE IF NOT EXISTS branchwork_format AS SELECT {FORMAT} AS version;
 """
-_LEASE = """
+_LEASE = f"""
+WITH raised AS (UPDATE branchwork_format SET version = {FORMAT} WHERE version < {FORMAT})
 INSERT INTO branchwork_leases AS held
 SELECT %(run)s, %(scope)s, coalesce(%(epoch)s, max(epoch) + 1, 1) FROM branchwork_leases WHERE run = %(run)s
 ON CONFLICT (run, scope) DO UPDATE
@@ -98,7 +101,7 @@ class PostgresJournal:
             with self._errors():
                 self._db.execute(_SCHEMA)
         if (version := self._ask("SELECT max(version) FROM branchwork_format")[0][0] or FORMAT) > FORMAT:
-            raise JournalError(f"the journal has format {version} and this Branchwork reads {FORMAT}: upgrade it")
+            raise base.too_new("the journal", version)
 
     def lease(self, run: str, scope: str = WHOLE_RUN, epoch: int | None = None) -> Lease:
         [(newest,)] = self._ask(_LEASE, run=run, scope=scope, epoch=epoch)
@@ -122,7 +125,7 @@ class PostgresJournal:
         values["workspace"] = base.moved_to(events)
         values["types"] = [event.type for event in events]
         if starts := isinstance(first, ev.RunStarted):
-            values |= {"workspace": first.workspace, "goal": first.goal.replace("\0", " ")}
+            values |= {"workspace": first.listed_in, "goal": first.goal.replace("\0", " ")}
         numbers = sorted(self._tell(_APPEND.format(_START if starts else _GO_ON), values))
         if not numbers:
             self.confirm(lease)
@@ -130,14 +133,20 @@ class PostgresJournal:
         return [each.model_copy(update={"seq": seq, "time": now}) for each, (seq,) in zip(events, numbers, strict=True)]
 
     def read(self, run: str, after: int = 0) -> Iterator[ev.Event]:
+        return base.read_events(run, after, partial(self._rows, run))
+
+    def _rows(self, run: str, after: int) -> Iterator[EventRow]:
         [(last,)] = self._ask("SELECT events FROM branchwork_runs WHERE id = %(run)s", run=run) or [(0,)]
         query = f"{_EVENTS} AND seq > %(seq)s ORDER BY seq LIMIT %(count)s"
-        for row in base.in_pages(run, after, last, lambda seq, count: self._ask(query, run=run, seq=seq, count=count)):
-            yield decode(run, *row).model_copy(update={"seq": row[0]})
+        return base.in_pages(run, after, last, lambda seq, count: self._ask(query, run=run, seq=seq, count=count))
 
     def settings(self, run: str) -> dict[str, Any]:
         rows = self._ask(f"{_EVENTS} AND type IN ('run_started', 'run_resumed') ORDER BY seq DESC LIMIT 1", run=run)
-        return dict(getattr(decode(run, *rows[0]), "settings", {})) if rows else {}
+        return dict(getattr(next(base.decode(run, rows), None), "settings", {}))
+
+    def last_types(self, run: str, count: int) -> list[str]:
+        query = "SELECT type FROM branchwork_events WHERE run = %(run)s ORDER BY seq DESC LIMIT %(count)s"
+        return [kind for (kind,) in self._ask(query, run=run, count=count)]
 
     def runs(self, workspace: str | None = None, prefix: str = "", limit: int = 1_000) -> list[RunSummary]:
         if "\0" in prefix:
@@ -155,11 +164,11 @@ class PostgresJournal:
         )
         return [RunSummary(*row) for row in rows]
 
-    def post(self, run: str, letter: Letter) -> None:
+    def post(self, run: str, letter: InboxMessage) -> None:
         if not self._tell(_POST, {"run": run, "data": encode(letter)}):
             raise base.never_started(run)
 
-    def inbox(self, run: str, after: int = 0) -> list[tuple[int, Letter]]:
+    def inbox(self, run: str, after: int = 0) -> list[tuple[int, InboxMessage]]:
         rows = self._ask(
             "SELECT number, data FROM branchwork_inbox WHERE run = %(run)s AND number > %(after)s ORDER BY number",
             run=run,

@@ -1,20 +1,28 @@
 """Freeing space: ended runs leave the journal, oldest first, with the snapshots that no other run needs."""
 
-import os
+import json
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from branchwork.data_structure import events as ev
+from branchwork.config import disk
+from branchwork.data_structure.branch import BRANCHES
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.events import ENDED
 from branchwork.errors import JournalError
 from branchwork.journal.base import Busy, RunSummary, encode
+from branchwork.journal.notices import notices_of
 from branchwork.journal.records import Records
-from branchwork.workspace.copies.kept import left_by
-from branchwork.workspace.copies.places import remove_tree
-from branchwork.workspace.snapshots.archive import CACHE, Snapshots
-from branchwork.workspace.snapshots.store import Store
+from branchwork.workspace.branches.unfinished import abandoned, unmark
+from branchwork.workspace.history.packs import Stock
+from branchwork.workspace.history.snapshots import Snapshots
+from branchwork.workspace.history.trees import remove_tree
+from branchwork.workspace.worktrees import left_by
+
+_DUE = "pruning"
+"""A folder with a note for each run that is being removed. The note goes last, so a kill leaves nothing behind."""
 
 
 @dataclass(frozen=True)
@@ -31,25 +39,13 @@ class Pruned:
     left: int
 
 
-class _Stock:
-    """One workspace's store, and which of its objects the runs that stay have a use for."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.store = folder, Store(folder)
-        self.objects = self.store.objects()
-        self.needed: set[str] = set()
-
-    def size(self, ids: Iterable[str]) -> int:
-        return space_of(self.objects[id] for id in ids if id in self.objects)
-
-
 @dataclass(frozen=True)
 class _Held:
     """What one run takes up."""
 
     run: RunSummary
     size: int
-    workspaces: list[Path]
+    workspaces: list[str]
     snapshots: set[str]
     copies: list[Path]
 
@@ -65,44 +61,76 @@ def space_of(files: Iterable[Path]) -> int:
 
 def prune(records: Records, days: float | None, most_bytes: int | None, dry_run: bool = False) -> Pruned:
     """Remove the runs that have been idle for more than `days`, and the oldest of the rest until they fit."""
-    with ExitStack() as locks:
-        free = {each for each in {run.workspace for run in _runs(records)} if _lock(records, each, locks)}
-        held = [_held(records, run) for run in _runs(records)]
-        stocks = {
-            path: _Stock(Snapshots(records.home, path).folder) for path in {p for h in held for p in h.workspaces}
-        }
+    try:
+        with ExitStack() as locks:
+            return _prune(records, days, most_bytes, dry_run, locks)
+    except OSError as error:
+        raise JournalError(f"cannot prune: {error}; check the free space and the rights of {records.home}") from error
 
-        def may_go(run: RunSummary) -> bool:
-            return run.status in ("done", "failed") and run.workspace in free
 
-        going, spared, left, full = [], [], 0, False
-        for each in sorted(held, key=lambda each: (may_go(each.run), -each.run.updated)):
-            stock = stocks[each.workspaces[-1]]
-            needed = stock.store.needed_by(each.snapshots, stock.needed)
-            size = each.size + stock.size(needed)
-            full |= most_bytes is not None and left + size > most_bytes
-            due = full or (days is not None and each.run.updated < time.time() - days * 86_400)
-            if due and may_go(each.run):
-                going.append(each)
-                continue
-            spared += [each.run] * due
-            stock.needed |= needed
-            left += size
-        places = {path for each in going for path in each.workspaces}
-        files = [
-            file
-            for path in places
-            if str(path) in free or _lock(records, str(path), locks)
-            for file in _unneeded(stocks[path], [each for each in going if path in each.workspaces])
-        ]
-        copies = [folder for each in going for folder in each.copies]
-        freed = space_of(files) + sum(each.size for each in going)
-        if going and not dry_run:
-            records.journal.forget([each.run.id for each in going])
-            _remove(files)
-            for folder in copies:
+def _prune(records: Records, days: float | None, most_bytes: int | None, dry_run: bool, locks: ExitStack) -> Pruned:
+    due = _due(records)
+    places = {run.workspace for run in _runs(records)}.union(*due.values())
+    free = {each for each in places if _lock(records, each, locks)}
+    held = [_held(records, run) for run in _runs(records)]
+    free |= {each for each in {place for h in held for place in h.workspaces} - places if _lock(records, each, locks)}
+    stores = {each: Snapshots(records.home, Path(each)) for each in places.union(*(h.workspaces for h in held))}
+    stocks = {each: Stock(store.git) for each, store in stores.items()}
+
+    def may_go(run: RunSummary) -> bool:
+        return run.status in ENDED and run.workspace in free
+
+    going, spared, left, full = [], [], 0, False
+    for each in sorted(held, key=lambda each: (may_go(each.run), -each.run.updated)):
+        stock = stocks[each.workspaces[-1]]
+        needed = stock.of(each.snapshots)
+        size = each.size + stock.size(needed)
+        full |= most_bytes is not None and left + size > most_bytes
+        is_due = full or (days is not None and each.run.updated < time.time() - days * 86_400)
+        if is_due and may_go(each.run):
+            going.append(each)
+            continue
+        spared += [each.run] * is_due
+        stock.keep(needed)
+        left += size
+    staying = {each.run.id for each in held}
+    due = {run: at for run, at in due.items() if run not in staying} | {each.run.id: each.workspaces for each in going}
+    cleared = free & {place for at in due.values() for place in at}
+    freed = sum(stocks[place].spare for place in cleared) + sum(each.size for each in going)
+    freed += _clear_abandoned(records, dry_run)
+    if due and not dry_run:
+        for each in going:
+            with disk.replacing(records.home.resolve() / _DUE / f"{each.run.id}.json") as note:
+                note.write(json.dumps(each.workspaces).encode())
+        records.journal.forget([each.run.id for each in going])
+        for place in cleared:
+            stores[place].keep_only(stocks[place])
+        for run, at in due.items():
+            for folder in (*left_by(records.home, run), records.home / BRANCHES / run):
                 remove_tree(folder)
-        return Pruned([each.run for each in going], copies, spared, freed, left)
+            notices_of(records.home, run).unlink(missing_ok=True)
+            if cleared.issuperset(at):
+                (records.home / _DUE / f"{run}.json").unlink(missing_ok=True)
+    return Pruned(
+        [each.run for each in going], [folder for each in going for folder in each.copies], spared, freed, left
+    )
+
+
+def _clear_abandoned(records: Records, dry_run: bool) -> int:
+    """Remove the worktrees of runs that were killed before they were stored, and give their size."""
+    marked = list(abandoned(records.home / BRANCHES))
+    going = [place for place in marked if not records.journal.runs(prefix=place.name, limit=1)]
+    size = space_of(path for place in going for path in place.rglob("*"))
+    for place in () if dry_run else marked:
+        if place in going:
+            remove_tree(place)
+        unmark(place)
+    return size
+
+
+def _due(records: Records) -> dict[str, Sequence[str]]:
+    """The runs that an earlier prune began to remove, each with its workspaces."""
+    return {note.stem: json.loads(note.read_bytes()) for note in (records.home / _DUE).glob("*.json")}
 
 
 def _runs(records: Records) -> list[RunSummary]:
@@ -118,29 +146,10 @@ def _lock(records: Records, workspace: str, locks: ExitStack) -> bool:
 
 def _held(records: Records, run: RunSummary) -> _Held:
     workspaces, snapshots, copies = [], set(), left_by(records.home, run.id)
-    size = space_of(path for folder in copies for path in folder.rglob("*"))
+    size = space_of(path for folder in (*copies, records.home / BRANCHES / run.id) for path in folder.rglob("*"))
     for event in records.events(run.id):
         size += len(encode(event))
         if isinstance(event, ev.RunStarted | ev.WorkspaceMoved):
-            workspaces.append(Path(event.workspace))
+            workspaces.append(event.workspace)
         snapshots.update(ev.snapshots_in(event))
     return _Held(run, size, workspaces, snapshots, copies)
-
-
-def _unneeded(stock: _Stock, going: list[_Held]) -> list[Path]:
-    """The runs' own objects, and older ones that no run names. The cache comes first, since it vouches for them."""
-    theirs = stock.store.needed_by({id for each in going for id in each.snapshots}, stock.needed)
-    until = max(each.run.updated for each in going)
-    spare = (id for id, path in stock.objects.items() if id not in stock.needed and path.stat().st_mtime <= until)
-    return [stock.folder / CACHE, *(stock.objects[id] for id in theirs.union(spare) if id in stock.objects)]
-
-
-def _remove(files: list[Path]) -> None:
-    try:
-        for path in files:
-            path.unlink(missing_ok=True)
-    except OSError as error:
-        raise JournalError(f"cannot remove {error.filename} ({error.strerror}); check that folder's rights") from error
-    for folder in {path.parent for path in files}:
-        with suppress(OSError):  # One that still holds something stays.
-            os.rmdir(folder)

@@ -10,12 +10,15 @@ from typing import Self
 
 from pydantic import SecretStr
 
-from branchwork.data_structure import events as ev
-from branchwork.data_structure.fold import apply, fold
+from branchwork.data_structure.branch import BRANCHES, Branch
 from branchwork.data_structure.plan import MAX_TEXT
-from branchwork.data_structure.questions import Letter, Response
+from branchwork.data_structure.questions import InboxMessage, Response
 from branchwork.data_structure.result import Result, result_of
-from branchwork.data_structure.state import RunState
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.attribution import Undone, taken_out
+from branchwork.data_structure.run.events import ENDED
+from branchwork.data_structure.run.fold import apply, fold
+from branchwork.data_structure.run.state import RunState
 from branchwork.data_structure.text import encodable, one_line
 from branchwork.errors import JournalError, UsageError, missing_extra
 from branchwork.journal.base import Busy, Journal, RunSummary
@@ -24,6 +27,8 @@ from branchwork.journal.sqlite import SqliteJournal
 
 # Long enough to outwait another process that is only looking.
 _PATIENCE = 0.3
+# Only a few events can follow an undo before the run is resumed, so one that is further back no longer counts.
+_EVENTS_AFTER_UNDO = 50
 
 
 class Records:
@@ -32,6 +37,7 @@ class Records:
     def __init__(self, home: Path, url: SecretStr | None = None) -> None:
         self.home = home
         self.journal = _postgres(url) if url else SqliteJournal(home)
+        self._undone: dict[tuple[str, float], Undone | None] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -49,9 +55,19 @@ class Records:
         workspace = workspace.resolve()
         refusal = f"another run is already working in {workspace}; wait for it, or `branchwork pause` it"
         with self.journal.hold(f"workspace-{hashlib.sha256(bytes(workspace)).hexdigest()[:24]}", refusal, _PATIENCE):
-            if any(self._on_workers(run) for run in self.journal.runs(str(workspace))):
+            if self._is_with_workers(workspace):
                 raise Busy(refusal)
             yield
+
+    def _is_with_workers(self, workspace: Path) -> bool:
+        if (worktrees := self.home.resolve() / BRANCHES) in workspace.parents:
+            return any(map(self._on_workers, self.journal.runs(prefix=workspace.relative_to(worktrees).parts[0])))
+        return any(self._on_workers(run) and not self.branch_of(run.id) for run in self.journal.runs(str(workspace)))
+
+    def branch_of(self, run: str) -> Branch | None:
+        """A run on a branch is listed with the user's checkout, but does not work there."""
+        first = next(self.events(run), None)
+        return first.branch if isinstance(first, ev.RunStarted) else None
 
     def is_driven(self, run: str) -> bool:
         """Whether a process holds the run, or Temporal's workers have it."""
@@ -67,7 +83,18 @@ class Records:
     def runs(self, workspace: Path | None = None, limit: int = 1_000) -> list[RunSummary]:
         """Newest first. One that says it is running, but that no process holds, is `interrupted`."""
         found = self.journal.runs(str(workspace.resolve()) if workspace else None, limit=limit)
-        return [self._interrupted(run.id) if self._abandoned(run.id, run.status) else run for run in found]
+        found = [self._interrupted(run.id) if self._abandoned(run.id, run.status) else run for run in found]
+        return [replace(run, undone=undone) if (undone := self._taken_out(run)) else run for run in found]
+
+    def _taken_out(self, run: RunSummary) -> Undone | None:
+        if run.status == "running":
+            return None
+        if (version := (run.id, run.updated)) not in self._undone:
+            self._undone[version] = None
+            with suppress(JournalError):  # One damaged run must not take the list with it.
+                if "undo_started" in self.journal.last_types(run.id, _EVENTS_AFTER_UNDO):
+                    self._undone[version] = taken_out(self.state(run.id))[0]
+        return self._undone[version]
 
     def find(self, run: str | None, workspace: Path = Path()) -> str:
         """The id of a run, given the id or its start. With none given, the workspace's latest run."""
@@ -117,17 +144,17 @@ class Records:
         self.require_open(run)
         if not message.strip() or len(message) > MAX_TEXT:
             raise UsageError(f"a steering message has 1 to {MAX_TEXT:,} characters")
-        self._post_words(run, Letter(kind="steer", text=message.strip()))
+        self._post_words(run, InboxMessage(kind="steer", text=message.strip()))
         self.require_open(run)  # If it ended meanwhile, the sender must hear that the message was not read.
         return self.is_driven(run)
 
     def respond(self, run: str, question: str, response: Response) -> bool:
         """Answer an open question. Returns whether a driver will read it now, rather than on resume."""
         if question not in self.state(run).questions:
-            raise UsageError(f"run {run} is not waiting for that response any more")
+            raise UsageError(f"run {run} is not waiting for that response any more", code="settled")
         if len(response.text) > MAX_TEXT:
             raise UsageError(f"a response has at most {MAX_TEXT:,} characters: put the rest in a file, and name that")
-        self._post_words(run, Letter(kind="response", question=question, response=response))
+        self._post_words(run, InboxMessage(kind="response", question=question, response=response))
         return self.is_driven(run)
 
     def responses(self, run: str) -> dict[str, Response]:
@@ -138,22 +165,23 @@ class Records:
     def withdraw_responses(self, run: str) -> None:
         """For a resume that has failed: whoever was shown its error must not find their response acted on later."""
         for question in self.responses(run).keys() & self.state(run).questions.keys():
-            self.journal.post(run, Letter(kind="response", question=question))
+            self.journal.post(run, InboxMessage(kind="response", question=question))
 
     def pause(self, run: str) -> None:
         """Ask the driver to pause once the calls in flight are back."""
         self.require_open(run)
         if not self.is_driven(run):
             raise UsageError(f"run {run} is not running, so there is nothing to pause")
-        self.journal.post(run, Letter(kind="pause"))
+        self.journal.post(run, InboxMessage(kind="pause"))
 
-    def _post_words(self, run: str, letter: Letter) -> None:
+    def _post_words(self, run: str, letter: InboxMessage) -> None:
         """The run's key is stored nowhere, so the one to keep out of the inbox is the one a resume would find."""
         from branchwork.config.sources import load_settings
 
         keys = set()
-        with suppress(UsageError):
-            keys = load_settings({"workspace": self.summary(run).workspace}).settings.secrets
+        for trust in (False, True):
+            with suppress(UsageError):
+                keys |= load_settings({"workspace": self.summary(run).workspace}, trust=trust).settings.secrets
         self.journal.post(run, scrubbed(letter, *keys))
 
     def summary(self, run: str) -> RunSummary:
@@ -168,9 +196,10 @@ class Records:
 
     def require_open(self, run: str) -> None:
         status = self.summary(run).status
-        if status in ("done", "failed"):
+        if status in ENDED:
             raise UsageError(
-                f"run {run} has ended ({status}); `branchwork retry --task ID` gives a subtask a new attempt"
+                f"run {run} has ended ({status}); `branchwork retry --task ID` gives a subtask a new attempt",
+                code="ended",
             )
 
     def _abandoned(self, run: str, status: str) -> bool:

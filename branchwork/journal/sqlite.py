@@ -10,12 +10,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from branchwork.data_structure import events as ev
-from branchwork.data_structure.questions import Letter
+from branchwork.data_structure.questions import InboxMessage
+from branchwork.data_structure.run import events as ev
 from branchwork.errors import JournalError
 from branchwork.journal import base
-from branchwork.journal.base import FORMAT, WHOLE_RUN, Lease, RunSummary, decode, decode_letter, encode
+from branchwork.journal.base import WHOLE_RUN, EventRow, Lease, RunSummary, decode_letter, encode
 from branchwork.journal.locks import hold_file
+from branchwork.journal.migrations import FORMAT
 
 FILE_NAME = "journal.sqlite3"
 
@@ -54,7 +55,7 @@ class SqliteJournal:
     def _prepare(self) -> None:
         version = self._version()
         if version > FORMAT:
-            raise JournalError(f"{self._path} has format {version} and this Branchwork reads {FORMAT}: upgrade it")
+            raise base.too_new(self._path, version)
         self._db.execute("PRAGMA synchronous = FULL")
         if version == 0:
             self._use_write_ahead_log()
@@ -80,6 +81,8 @@ class SqliteJournal:
 
     def lease(self, run: str, scope: str = WHOLE_RUN, epoch: int | None = None) -> Lease:
         with self._transaction():
+            if self._version() < FORMAT:
+                self._db.execute(f"PRAGMA user_version = {FORMAT}")
             if epoch is None:
                 epoch = 1 + (self._db.execute("SELECT max(epoch) FROM leases WHERE run = ?", (run,)).fetchone()[0] or 0)
             self._db.execute(
@@ -101,7 +104,7 @@ class SqliteJournal:
             if events and isinstance(first := events[0], ev.RunStarted):
                 if self._length(run):
                     raise base.started_twice(run)
-                row = (run, first.workspace, first.goal, now, now)
+                row = (run, first.listed_in, first.goal, now, now)
                 self._db.execute("INSERT INTO runs VALUES (?, ?, ?, 'running', ?, ?, 0, 0)", row)
             length = self._db.execute("SELECT events FROM runs WHERE id = ?", (run,)).fetchone()
             if length is None:
@@ -123,26 +126,34 @@ class SqliteJournal:
         return length or 0
 
     def read(self, run: str, after: int = 0) -> Iterator[ev.Event]:
+        return base.read_events(run, after, partial(self._rows, run))
+
+    def _rows(self, run: str, after: int) -> Iterator[EventRow]:
         query = "SELECT seq, type, CAST(data AS BLOB), crc FROM events WHERE run = ? AND seq > ? ORDER BY seq LIMIT ?"
         for seq, kind, data, crc in base.in_pages(run, after, self._length(run), partial(self._ask, query, run)):
             if zlib.crc32(data or b"") != crc:
                 raise base.damaged(run, seq, "its checksum is wrong")
-            yield decode(run, seq, kind, data.decode())
+            yield seq, kind, data.decode()
 
     def settings(self, run: str) -> dict[str, Any]:
         query = "SELECT seq FROM events WHERE run = ? AND type IN ('run_started', 'run_resumed') ORDER BY seq DESC"
         rows = self._ask(f"{query} LIMIT 1", run)
-        return dict(getattr(next(self.read(run, rows[0][0] - 1), None), "settings", {})) if rows else {}
+        events = base.decode(run, self._rows(run, rows[0][0] - 1) if rows else ())
+        return dict(getattr(next(events, None), "settings", {}))
+
+    def last_types(self, run: str, count: int) -> list[str]:
+        query = "SELECT type FROM events WHERE run = ? ORDER BY seq DESC LIMIT ?"
+        return [kind for (kind,) in self._ask(query, run, count)]
 
     def runs(self, workspace: str | None = None, prefix: str = "", limit: int = 1_000) -> list[RunSummary]:
         query = """SELECT id, workspace, goal, status, started, updated, tokens FROM runs
             WHERE workspace = coalesce(?, workspace) AND substr(id, 1, ?) = ? ORDER BY rowid DESC LIMIT ?"""
         return [RunSummary(*row) for row in self._ask(query, workspace, len(prefix), prefix, limit)]
 
-    def post(self, run: str, letter: Letter) -> None:
+    def post(self, run: str, letter: InboxMessage) -> None:
         self._ask("INSERT INTO inbox (run, data) VALUES (?, ?)", run, encode(letter))
 
-    def inbox(self, run: str, after: int = 0) -> list[tuple[int, Letter]]:
+    def inbox(self, run: str, after: int = 0) -> list[tuple[int, InboxMessage]]:
         rows = self._ask("SELECT id, data FROM inbox WHERE run = ? AND id > ? ORDER BY id", run, after)
         return [(number, decode_letter(run, number, data)) for number, data in rows]
 

@@ -1,1 +1,1 @@
-"""Everything that talks to a model. No other package knows `openai`."""
+"""Everything that talks to a model. No other package knows the `openai` and `anthropic` SDKs."""

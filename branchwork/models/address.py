@@ -6,12 +6,14 @@ from urllib.parse import parse_qsl, quote, urlsplit
 from branchwork.errors import UsageError
 
 _AZURE_HOSTS = (".openai.azure.com", ".openai.azure.us", ".cognitiveservices.azure.com", ".services.ai.azure.com")
+_OPENAI_HOST = ".api.openai.com"
+_LOCAL_HOSTS = (".local", ".localhost", ".lan", ".internal", ".home.arpa", ".ts.net")
 
 
 class Address:
     """`url` has no query, so it is safe to show.
 
-    `official` is OpenAI's own service or Azure's. `anthropic` is any server that takes the Messages format.
+    `openai` is OpenAI's own service. `anthropic` is any server that takes the Messages format.
     """
 
     def __init__(self, base_url: str, api_version: str | None = None, api: str = "auto") -> None:
@@ -28,7 +30,7 @@ class Address:
         self.query = dict(parse_qsl(parts.query)) | ({"api-version": api_version} if api_version else {})
         self.anthropic = api == "messages" or (api == "auto" and self.host == "api.anthropic.com")
         self.azure = not self.anthropic and ("api-version" in self.query or self.host.endswith(_AZURE_HOSTS))
-        self.official = self.azure or f".{self.host}".endswith(".api.openai.com")
+        self.openai = f".{self.host}".endswith(_OPENAI_HOST)
         path = parts.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/responses")
         if self.anthropic:  # Its SDK's base URLs stop short of /v1.
             path = path.removesuffix("/messages").removesuffix("/v1") + "/v1"
@@ -43,6 +45,14 @@ class Address:
         except ValueError:
             return self.host == "localhost"
         return address.is_loopback or address.is_unspecified
+
+    @property
+    def local(self) -> bool:
+        """On this machine or its network, by the look of the host."""
+        try:
+            return not ipaddress.ip_address(self.host).is_global
+        except ValueError:
+            return "." not in self.host or self.host.endswith(_LOCAL_HOSTS)
 
     @property
     def root(self) -> str:

@@ -2,10 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
+from urllib.parse import urlencode
 
 from branchwork.data_structure.messages import CallMode, Function, Message, Reply, Usage
 from branchwork.errors import BranchworkError, ProviderError
+
+ABOUT_HEADER = "x-branchwork-about"
+"""Tells a server on loopback, such as a scripted one, which agent asks and about which subtask."""
 
 
 class Outage(ProviderError):
@@ -14,6 +18,8 @@ class Outage(ProviderError):
     def __init__(self, cause: str, advice: str) -> None:
         super().__init__(f"{cause}. {advice}.")
         self.cause = cause
+        self.passes = False
+        """Whether it is worth waiting for."""
 
 
 class ContextOverflow(BranchworkError):
@@ -57,8 +63,16 @@ class Request:
     """Gets the reply's text so far, whenever more of it has come. After a retry it starts again."""
     on_lost: Callable[[Usage], None] | None = None
     """Gets an estimate for each reply that began and was lost, which is billed too. It may raise, to stop retries."""
+    task: str = ""
+    task_name: str = ""
+
+    @property
+    def about(self) -> str:
+        """The value of `ABOUT_HEADER`."""
+        return urlencode({"ability": self.ability, "task": self.task, "task_name": self.task_name}, errors="replace")
 
 
+@runtime_checkable
 class Model(Protocol):
     """One model at one endpoint."""
 
@@ -68,6 +82,20 @@ class Model(Protocol):
     @property
     def context_window(self) -> int:
         """In tokens. It shrinks when the endpoint reports an overflow."""
+
+    @property
+    def window_is_a_guess(self) -> bool: ...
+
+    @property
+    def takes_pictures(self) -> bool: ...
+
+    @property
+    def takes_prefill(self) -> bool:
+        """Whether its server continues a reply that `Request.prefill` has begun."""
+
+    @property
+    def lacks_tools(self) -> bool:
+        """Whether it was found to have no native tool calls."""
 
     def mode(self, executing: bool) -> CallMode:
         """The call mode that the next such request will use."""

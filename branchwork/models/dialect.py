@@ -6,12 +6,11 @@ from typing import Any
 
 from branchwork.config.settings import Settings
 from branchwork.data_structure.messages import CallMode, Reply
-from branchwork.data_structure.pictures import pictures_in
 from branchwork.models.base import Request
-from branchwork.models.discovery import Facts
+from branchwork.models.discovery import ModelInfo
 from branchwork.models.faults import Fault
 from branchwork.models.loose_json import dumps
-from branchwork.models.reasoning import Refusals
+from branchwork.models.rejected_history import RejectedHistory
 from branchwork.models.wire.base import Output, Prompt
 
 _ESSENTIAL = ("model", "messages", "input", "tools", "response_format", "text", "system")
@@ -31,15 +30,15 @@ _ABOUT_SCHEMA = re.compile(r"response[_ ]format|schema|text\.format|grammar|stru
 
 
 class Dialect:
-    def __init__(self, name: str, api: str, settings: Settings, facts: Facts, notify: Callable[[str], None]) -> None:
+    def __init__(self, name: str, api: str, settings: Settings, info: ModelInfo, notify: Callable[[str], None]) -> None:
         """`api` is the format to begin with."""
         self._name, self._settings, self._notify = name, settings, notify
         self.api, self._first_api = api, api
-        self.refusals = Refusals()
-        self._most_output: int | None = None
-        self.continues = facts.continues
-        self.takes_own_fields = self.takes_pictures = True
-        self._tools, self._schema = facts.native_tools and settings.profile != "small", True
+        self.rejected_history = RejectedHistory()
+        self._most_output: int | None = None  # For a limit in `extra_body`.
+        self.continues = info.continues
+        self.takes_own_fields = True
+        self._tools, self._schema = info.native_tools and settings.profile != "small", True
         self._changes: dict[str, str | None] = {}
         self._has_called = False
         self._misses = 0
@@ -80,7 +79,7 @@ class Dialect:
             self._move("chat", "Chat Completions")
         elif limit and int(limit[1]) < body.get("max_tokens", 0):
             self._most_output = int(limit[1])
-        elif self.refusals.learn(said, prompt.messages):
+        elif self.rejected_history.learn(said, prompt.messages):
             pass
         elif prompt.prefill and re.search("prefill|assistant", said):
             self.continues = False
@@ -94,10 +93,6 @@ class Dialect:
             if self._schema:
                 self._notify(f"{self._name} rejects response_format, so all calls are made in text mode.")
             self._schema = False
-        elif pictures_in(prompt.messages):  # Servers word this refusal in too many ways to list.
-            if self.takes_pictures:
-                self._notify(f"{self._name} rejects a picture, so it is shown none from now on.")
-            self.takes_pictures = False
         else:
             return False
         return True

@@ -1,16 +1,30 @@
 """Telling what an endpoint's error means, whatever its shape."""
 
 import re
-import time
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from branchwork.errors import BranchworkError
+from branchwork.models.backoff import resets_in, retry_after
 
-Kind = Literal["transient", "unreachable", "timeout", "key", "credit", "overflow", "filtered", "rejected"]
+Kind = Literal[
+    "transient",
+    "unreachable",
+    "timeout",
+    "silent",
+    "key",
+    "credit",
+    "spend_limit",
+    "overflow",
+    "filtered",
+    "blocked",
+    "rejected",
+]
 
 # The word "quota" alone is also used for limits that pass in a minute.
-_CREDIT = re.compile(
-    r"insufficient[_ ](?:quota|balance|credits?|funds)|credit balance is too low|billing_hard_limit"
+_CREDIT = re.compile(r"insufficient[_ ](?:quota|balance|credits?|funds)|credit[_ ]balance[_ ](?:is too low|exhausted)")
+_SPEND_LIMIT = re.compile(
+    r"spend_limit_(?:reached|exceeded)|organization_usage_limit_exceeded|billing_hard_limit"
     r"|your specified (?:workspace )?api usage limits"
 )
 _KEY = re.compile(
@@ -26,12 +40,16 @@ _WINDOW = re.compile(
     r"(?:n_ctx|maximum (?:context|prompt|model) length|available context size|tokens allowed|tokens >|length of only)"
     r"\D{0,12}(\d[\d,]{2,10})"
 )
-_FILTERED = re.compile(r"content_filter|content[_ ](?:management )?policy|responsibleaipolicy")
+_FILTERED = re.compile(
+    r"content_filter|content[_ ](?:management )?policy|responsibleaipolicy|(?:cyber|bio)_policy|policy_violation"
+    r"|invalid_prompt|usage polic|input was flagged"
+)
 _NEVER_WORKS = re.compile(
     r"requires --jinja|does not support tools|unsupported param|prefill is incompatible|image input"
     r"|stream(?:ing)? (?:is )?not (?:supported|implemented)|not support stream"
+    r"|invalid_(?:base64_)?image|image_(?:file_)?too_|image_parse_error|unsupported_image|empty_image|to load image"
 )
-_ECHOES = ("input", "failed_generation")
+_ECHOES = ("input", "failed_generation", "flagged_input")
 _MOST_CHARACTERS = 20_000
 
 
@@ -42,6 +60,9 @@ class Fault(BranchworkError):
         super().__init__(message)
         self.kind, self.status, self.said = kind, status, said
         self.retry_after: float | None = None
+        """The seconds that a header asks for."""
+        self.resets_in: float | None = None
+        """The seconds that the body names."""
 
     @property
     def window(self) -> int | None:
@@ -50,7 +71,7 @@ class Fault(BranchworkError):
         return (int(match[1].replace(",", "")) or None) if match else None
 
 
-def classify(status: int, body: Any) -> Fault:
+def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -> Fault:
     """The fault behind an error body: decoded JSON of any shape, or plain text."""
     pairs = _leaves(body, "")
     said = " ".join(f"n_ctx {text}" if key == "n_ctx" else text for key, text in pairs)[:_MOST_CHARACTERS].lower()
@@ -61,22 +82,22 @@ def classify(status: int, body: Any) -> Fault:
     if status < 300:  # Some gateways put the real status inside a 200.
         codes = (text for key, text in pairs if key in ("code", "status") and re.fullmatch(r"[45][0-9][0-9]", text))
         status = int(next(codes, 400 if "invalid_request_error" in said else status))
-    fault = Fault(_kind(status, said), message or "the reply was empty", status=status, said=said)
-    fault.retry_after = _reset(dict(pairs))
+    fields, asked = dict(pairs), retry_after(headers or {})
+    kind = _kind(status, said, asks_to_retry=asked is not None or "Retry-After" in fields)
+    if kind in ("filtered", "blocked", "spend_limit") and (code := fields.get("error_code") or fields.get("code")):
+        message = message if code.isdigit() else f"{code}: {message}"
+    fault = Fault(kind, message or "the reply was empty", status=status, said=said)
+    fault.retry_after, fault.resets_in = asked, resets_in(fields, said)
     return fault
 
 
-def _reset(fields: dict[str, str]) -> float | None:
-    """The seconds until a limit resets, as Gemini, OpenAI and OpenRouter put it in the body."""
-    now = time.time()
-    forms = (("retryDelay", 1, 0), ("resets_in_seconds", 1, 0), ("resets_at", 1, now), ("X-RateLimit-Reset", 1e3, now))
-    for name, per_second, start in forms:
-        if number := re.fullmatch(r"([0-9]{1,14}(?:\.[0-9]+)?)s?", fields.get(name, "")):
-            return max(0.0, float(number[1]) / per_second - start) or None
-    return None
-
-
-def _kind(status: int, said: str) -> Kind:
+def _kind(status: int, said: str, asks_to_retry: bool) -> Kind:
+    if "misalignment_policy_violation" in said:
+        return "blocked"
+    if _SPEND_LIMIT.search(said):
+        return "spend_limit"
+    if status == 402 and (asks_to_retry or "in_flight_budget" in said):  # OpenRouter holds credit for open requests.
+        return "transient"
     if status == 402 or _CREDIT.search(said):
         return "credit"
     if status == 429:

@@ -83,3 +83,19 @@ def _parse(text: str) -> Any:
 def _keep_backslashes(text: str, escapes: re.Pattern[str]) -> str:
     r"""Double each backslash that starts no escape: json5 would turn the pattern `\d+` into `d+`."""
     return escapes.sub(lambda match: match[1] or "\\\\", text)
+
+
+def as_dict(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def as_dicts(value: Any) -> list[dict[str, Any]]:
+    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]
+
+
+def as_str(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def as_count(value: Any) -> int:
+    return int(value) if isinstance(value, int | float) and 0 < value < 10**9 else 0

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
 
 from branchwork.config.masking import has_mask, masked
 from branchwork.config.providers import KNOWN, default_name, split, with_keys
@@ -12,22 +13,26 @@ from branchwork.models import prices
 from branchwork.models.address import Address
 from branchwork.models.backoff import Backoff
 from branchwork.models.base import Model
-from branchwork.models.discovery import Facts
-from branchwork.models.endpoint import Credentials, Endpoint
+from branchwork.models.client import Credentials
+from branchwork.models.discovery import ModelInfo
+from branchwork.models.endpoint import Endpoint
 from branchwork.models.fallback import WithFallback
+from branchwork.models.provider import ProviderModels
 from branchwork.models.served import ServedModel
-from branchwork.models.source import Source
 
 _FORMATS = {"chat": "Chat Completions", "responses": "Responses", "messages": "Messages"}
+
+AgentModel = Callable[[str], Model]
+"""Makes a model of an ACP agent's command."""
 
 
 @asynccontextmanager
 async def open_models(
-    settings: Settings, notify: Callable[[str], None], model: Model | None = None
+    settings: Settings, notify: Callable[[str], None], model: Model | None = None, agent: AgentModel | None = None
 ) -> AsyncIterator["ModelPool"]:
     """Reach the models that the settings name. A given `model` serves each ability that has none of its own."""
     async with AsyncExitStack() as stack:
-        pool = ModelPool(settings, notify, stack)
+        pool = ModelPool(settings, notify, stack, agent)
         await pool._open(model)
         yield pool
 
@@ -35,35 +40,37 @@ async def open_models(
 class ModelPool:
     _default: Model
 
-    def __init__(self, settings: Settings, notify: Callable[[str], None], stack: AsyncExitStack) -> None:
-        self._settings, self._notify, self._stack = settings, notify, stack
+    def __init__(
+        self, settings: Settings, notify: Callable[[str], None], stack: AsyncExitStack, agent: AgentModel | None
+    ) -> None:
+        self._settings, self._notify, self._stack, self._agent = settings, notify, stack, agent
         self._models: dict[str, Model] = {}
-        self._guarded: dict[str, Model] = {}
-        self._sources: dict[str, Source] = {}
+        self._with_fallback: dict[str, Model] = {}
+        self._providers: dict[str, ProviderModels] = {}
         self._opening = asyncio.Lock()
-        self._interrupted = asyncio.Event()
+        self.interrupted = asyncio.Event()
 
     @property
     def stronger(self) -> Model | None:
-        return self._guarded.get(self._settings.stronger_model or "")
+        return self._with_fallback.get(self._settings.stronger_model or "")
 
     def for_ability(self, ability: str) -> Model:
         name = self._settings.models.get(ability)
-        return self._guarded[name] if name else self._default
+        return self._with_fallback[name] if name else self._default
 
     async def named(self, name: str) -> Model:
         """The one object for a model's name, opened on first use."""
         async with self._opening:
-            if name not in self._guarded:
+            if name not in self._with_fallback:
                 model, fallback = await self._plain(name), self._settings.fallback_model
-                if fallback and fallback != name:
-                    model = WithFallback(model, await self._plain(fallback), self._notify)
-                self._guarded[name] = model
-            return self._guarded[name]
+                if fallback and self._settings.agent_in(name) is None:
+                    model = WithFallback(model, await self._plain(fallback), Backoff(self.interrupted), self._notify)
+                self._with_fallback[name] = model
+            return self._with_fallback[name]
 
     def interrupt(self) -> None:
         """End every wait for a retry, now and later, with ProviderError. Requests in flight go on."""
-        self._interrupted.set()
+        self.interrupted.set()
 
     def describe(self) -> str:
         """One line for each model. It holds no key."""
@@ -75,31 +82,38 @@ class ModelPool:
                     f"{'embedded' if _is_embedded(name) else model.endpoint.address.url}, {_FORMATS[model.dialect.api]}"
                 )
             abilities = [ability for ability, chosen in self._settings.models.items() if chosen == name]
-            role = f" for {', '.join(abilities)}" if abilities and self._guarded[name] is not self._default else ""
+            role = (
+                f" for {', '.join(abilities)}" if abilities and self._with_fallback[name] is not self._default else ""
+            )
             modes = f"plans in {model.mode(False)} mode, works in {model.mode(True)} mode"
             lines.append(f"{model.name}{role} ({where}): {modes}, window of {model.context_window:,} tokens")
         return "\n".join(lines)
 
     async def _open(self, model: Model | None) -> None:
         settings = self._settings
+        for setting in ("stronger_model", "fallback_model"):
+            if settings.agent_in(getattr(settings, setting)) is not None:
+                raise UsageError(f"{setting} cannot be an agent: name one with --agent, --model or `models`.")
         default = model.name if model else default_name(settings)
         if model:
-            self._models[default] = self._priced(model)
+            self._models[default] = self._priced(model if isinstance(model, Model) else _PlainModel(model))
         elif not default:
-            default = await self._source("").default_model()
+            default = await self._provider("").default_model()
         elif default == "local" and not settings.model and (ready := with_keys(settings)):
             self._notify(f"Using the embedded model. To use {KNOWN[ready[0]].api_key_env}, pass --model {ready[0]}.")
         others = filter(None, [*settings.models.values(), settings.stronger_model, settings.fallback_model])
         # Mistakes in the settings come out before a download starts.
         for name in sorted([default, *others], key=_is_embedded):
             await self.named(name)
-        self._default = self._guarded[default]
+        self._default = self._with_fallback[default]
 
     async def _plain(self, name: str) -> Model:
         if name not in self._models:
-            self._models[name] = self._priced(
-                await (self._embedded(name) if _is_embedded(name) else self._served(name))
-            )
+            if self._agent and (command := self._settings.agent_in(name)) is not None:
+                model = self._agent(command)
+            else:
+                model = await (self._embedded(name) if _is_embedded(name) else self._served(name))
+            self._models[name] = self._priced(model)
         return self._models[name]
 
     async def _served(self, name: str) -> ServedModel:
@@ -112,8 +126,8 @@ class ModelPool:
         if provider != first:  # A key among these fields is the first endpoint's.
             fields = {key: value for key, value in settings.extra_body.items() if not has_mask(masked({key: value}))}
             settings = settings.model_copy(update={"extra_body": fields})
-        source = self._source(provider)
-        return await source.model(model or await source.default_model(), settings)
+        models = self._provider(provider)
+        return await models.model(model or await models.default_model(), settings)
 
     def _unnamed_provider(self, name: str) -> str:
         """Who serves a name that begins with no provider's."""
@@ -134,23 +148,23 @@ class ModelPool:
             "For the embedded model, pass --model local."
         )
 
-    def _source(self, provider: str) -> Source:
-        if provider not in self._sources:
-            self._sources[provider] = Source(provider, self._settings, Backoff(self._interrupted), self._notify)
-            self._stack.push_async_callback(self._sources[provider].endpoint.close)
-        return self._sources[provider]
+    def _provider(self, name: str) -> ProviderModels:
+        if name not in self._providers:
+            self._providers[name] = ProviderModels(name, self._settings, Backoff(self.interrupted), self._notify)
+            self._stack.push_async_callback(self._providers[name].endpoint.client.close)
+        return self._providers[name]
 
     async def _embedded(self, name: str) -> ServedModel:
         from branchwork.models.local.serve import serve_local
 
         local = await self._stack.enter_async_context(serve_local(name, self._notify, self._settings.context_window))
         settings = self._settings.model_copy(update={"api": "chat", "context_window": None, "effort": None})
-        address, backoff = Address(local.base_url), Backoff(self._interrupted)
+        address, backoff = Address(local.base_url), Backoff(self.interrupted)
         endpoint = Endpoint(address, Credentials(local.api_key), settings, backoff, self._notify)
-        self._stack.push_async_callback(endpoint.close)
-        facts = Facts(local.context_window, local.native_tools, continues=True)
+        self._stack.push_async_callback(endpoint.client.close)
+        info = ModelInfo(local.context_window, local.native_tools, continues=True)
         free = prices.fixed(Price(input=0, output=0))
-        return ServedModel(local.name, "chat", endpoint, settings, facts, free, self._notify, local.extra_body)
+        return ServedModel(local.name, "chat", endpoint, settings, info, free, self._notify, local.extra_body)
 
     def _priced(self, model: Model) -> Model:
         if self._settings.max_cost is not None and model.cost(1, 1) is None:
@@ -159,6 +173,20 @@ class ModelPool:
                 f"{prices.how_to_set(model.name)}, or use --max-tokens."
             )
         return model
+
+
+class _PlainModel:
+    """A user's model object, which need declare no capability: the manual names only `takes_pictures`, as optional."""
+
+    window_is_a_guess = takes_prefill = lacks_tools = False
+
+    def __init__(self, model: Any) -> None:
+        self._model, self.takes_pictures = model, getattr(model, "takes_pictures", False)
+        self.name, self.mode, self.cost, self.complete = model.name, model.mode, model.cost, model.complete
+
+    @property
+    def context_window(self) -> int:
+        return int(self._model.context_window)
 
 
 def _is_embedded(name: str) -> bool:

@@ -69,6 +69,14 @@ def listed_window(name: str, url: str) -> int | None:
     return entry.model.context_window if entry else None
 
 
+def first_tier(name: str, url: str) -> int | None:
+    """The size of prompt above which each token costs more, if there is one."""
+    from genai_prices.types import TieredPrices
+
+    price = entry.model_price.input_mtok if (entry := _entry(name, url)) else None
+    return min((tier.start for tier in price.tiers), default=None) if isinstance(price, TieredPrices) else None
+
+
 def how_to_set(name: str) -> str:
     return f'Put `prices: {{"{name}": {{input: X, output: Y}}}}` in {user_file()}, in dollars for a million tokens'
 

@@ -11,9 +11,8 @@ from urllib.parse import unquote
 
 from branchwork.data_structure.memo import by_identity
 from branchwork.data_structure.text import one_line, printable
-from branchwork.models.loose_json import BadJson, loads
+from branchwork.models.loose_json import BadJson, as_dict, loads
 from branchwork.models.names import safe_name, unused
-from branchwork.models.wire.base import as_dict
 
 DEEPEST = 10
 MOST_NODES = 1_000

@@ -1,6 +1,6 @@
 """A model behind an endpoint, in any wire format."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,26 +11,30 @@ from branchwork.data_structure.pictures import PICTURE_TOKENS, pictures_in, with
 from branchwork.data_structure.text import estimate_tokens
 from branchwork.models.backoff import LONGEST_DELAY, LONGEST_RETRY_AFTER
 from branchwork.models.base import ContextOverflow, ModeChanged, Request
+from branchwork.models.client import Timeouts
 from branchwork.models.dialect import Dialect
-from branchwork.models.discovery import Discovery, Facts
-from branchwork.models.effort import effort_fields
+from branchwork.models.discovery import Discovery, ModelInfo
+from branchwork.models.effort import EffortFields
 from branchwork.models.endpoint import Endpoint
 from branchwork.models.faults import Fault
 from branchwork.models.loose_json import dumps
+from branchwork.models.pictures import Withheld, is_about_pictures, says_it_takes_none
 from branchwork.models.prices import Pricing, Tokens
 from branchwork.models.reply import read_reply, render
 from branchwork.models.wire import chat, chat_stream, messages, responses
 from branchwork.models.wire.base import Output, Prompt
+from branchwork.models.wire.stream_meter import StreamMeter
 
 LARGEST_WINDOW = 200_000
-"""Past this, models follow a prompt less well, and some cost more for each token."""
+"""Past this, models follow a prompt less well."""
 SMALLEST_WINDOW = 2_000
 RETRY_TEMPERATURE = 0.7
 
 _BUILD = {"chat": chat.build, "responses": responses.build, "messages": messages.build}
 _GATHER = {"chat": chat_stream.gather, "responses": responses.gather, "messages": messages.gather}
 _PARSE = {"chat": chat.parse, "responses": responses.parse, "messages": messages.parse}
-_MOST_ADJUSTMENTS = 16
+_MOST_ADJUSTMENTS = 24
+_OUTPUT_LIMITS = {"max_tokens", "max_completion_tokens", "max_output_tokens"}
 
 
 class ServedModel:
@@ -40,20 +44,22 @@ class ServedModel:
         api: str,
         endpoint: Endpoint,
         settings: Settings,
-        facts: Facts,
+        info: ModelInfo,
         pricing: Pricing,
         notify: Callable[[str], None],
         defaults: dict[str, Any] | None = None,
     ) -> None:
         self.name, self.endpoint = name, endpoint
-        self.context_window = settings.context_window or min(facts.window or 0, LARGEST_WINDOW)
-        self.dialect = Dialect(name, api, settings, facts, notify)
-        usual = {"stream": True} | effort_fields(api, settings.effort, facts)
-        self._options = usual | (defaults or {}) | settings.extra_body
+        self.context_window = settings.context_window or min(info.window or 0, LARGEST_WINDOW)
+        self.dialect = Dialect(name, api, settings, info, notify)
+        self._effort = EffortFields(name, api, settings.effort, info, notify)
+        self._withheld = Withheld()
+        self.takes_pictures = True
+        self._options = {"stream": True} | (defaults or {}) | settings.extra_body
         self._ours = (defaults or {}).keys() - settings.extra_body.keys()
         self._seed, self._pricing, self._notify = settings.seed, pricing, notify
-        self.window_is_a_guess = facts.window_is_a_guess and not settings.context_window
-        self._known_once_loaded = self.window_is_a_guess and facts.known_once_loaded
+        self.window_is_a_guess = info.window_is_a_guess and not settings.context_window
+        self._known_once_loaded = self.window_is_a_guess and info.known_once_loaded
         self._warned_of_cut = False
         # A limit that resets is waited for, unless another model can take over or the run's time would be up.
         within_budget = min(max(settings.max_time or LONGEST_RETRY_AFTER, LONGEST_DELAY), LONGEST_RETRY_AFTER)
@@ -67,10 +73,6 @@ class ServedModel:
     def takes_prefill(self) -> bool:
         return self.dialect.continues and self.dialect.api == "chat"
 
-    @property
-    def takes_pictures(self) -> bool:
-        return self.dialect.takes_pictures
-
     def mode(self, executing: bool) -> CallMode:
         return self.dialect.mode(executing)
 
@@ -81,6 +83,12 @@ class ServedModel:
         mode = self.mode(request.executing)
         prompt, body, output, origin = await self._ask(request, mode)
         usage = self._usage(output, body, prompt)
+        if output.problem == "cut":
+            self._effort.raise_limit(usage.completion_tokens)
+        if output.problem == "filtered":
+            reason = self.endpoint.quote(output.refusal) or "it gave no reason"
+            self._notify(f"{self.name} refused a request under its provider's policy ({reason}).")
+            output = replace(output, content=reason if output.refusal else output.content)
         reply = read_reply(output, request, mode, usage, model=self.name, origin=origin, prefill=prompt.prefill)
         if self._known_once_loaded:
             self._known_once_loaded = False
@@ -93,7 +101,53 @@ class ServedModel:
 
     async def _ask(self, request: Request, mode: CallMode) -> tuple[Prompt, dict[str, Any], Output, str]:
         """Send the request, again without whatever the endpoint rejects."""
-        dialect, window, adjustments = self.dialect, self.context_window, 0
+        dialect, window, withheld = self.dialect, self.context_window, self._withheld
+        fewer_pictures: Iterator[Withheld] | None = None
+        for _ in range(_MOST_ADJUSTMENTS):
+            url = self.endpoint.address.route(dialect.api, self.name)
+            origin = f"{self.name} at {url}"
+            shown = withheld.apply(request.messages) if self.takes_pictures else without_pictures(request.messages)
+            prompt = render(replace(request, messages=dialect.rejected_history.mended(shown)), mode, self.takes_prefill)
+            effort = self._effort_fields()
+            body = self._body(prompt, effort | self._options_for(request), origin)
+            try:
+                output = await self._generate(url, body, request, prompt)
+                self._withheld |= withheld  # Only now is it known that those pictures were at fault.
+                return prompt, body, output, origin
+            except Fault as error:
+                fault = error
+            if fault.kind == "filtered":
+                return prompt, body, Output(problem="filtered", refusal=str(fault)), origin
+            has_pictures = bool(pictures_in(prompt.messages))
+            if has_pictures and says_it_takes_none(fault):
+                if self.takes_pictures:
+                    self._notify(f"{self.name} takes no pictures, so it is shown none from now on.")
+                self.takes_pictures = False
+                continue
+            if self._effort.learn_from_rejection(fault, {name: effort[name] for name in effort.keys() & body.keys()}):
+                continue
+            # With pictures, a body of too many bytes says nothing of the window.
+            if fault.kind == "overflow" and not (fault.status == 413 and has_pictures):
+                self._shrink(window, fault.window, _estimate(body, prompt))
+                message = f"The request does not fit the context window of {self.name}: {self.endpoint.quote(fault)}."
+                raise ContextOverflow(message, fault.window)
+            if (has_pictures and is_about_pictures(fault)) or not dialect.learn_from_rejection(fault, prompt, body):
+                fewer_pictures = fewer_pictures or withheld.alternatives(request.messages, self.endpoint.quote(fault))
+                if not has_pictures or (fewer := next(fewer_pictures, None)) is None:
+                    break
+                withheld = fewer
+            if request.functions and self.mode(request.executing) != mode:
+                raise ModeChanged(f"{self.name} rejects {mode} mode.", Usage())
+        raise self.endpoint.explain(fault)
+
+    def _effort_fields(self) -> dict[str, Any]:
+        """Those that the user has not set. An output limit may be set under any of its names."""
+        fields = self._effort.fields(self.dialect.api)
+        if self._options.keys() & _OUTPUT_LIMITS:
+            fields.pop("max_completion_tokens", None)
+        return {name: value for name, value in fields.items() if value and name not in self._options}
+
+    def _options_for(self, request: Request) -> dict[str, Any]:
         options = self._options | {"model": self.name}
         # At our low default temperature, a retry gives the same mistake word for word. The user's own values stay.
         if request.sample and "temperature" in self._ours:
@@ -102,40 +156,36 @@ class ServedModel:
             options["max_tokens"] = min(self._options["max_tokens"], request.max_output)
         if self._seed is not None:
             options["seed"] = (self._seed + request.sample) % 2**31
-        while True:
-            api = dialect.api
-            url = self.endpoint.address.route(api, self.name)
-            origin = f"{self.name} at {url}"
-            shown = dialect.refusals.mended(
-                request.messages if self.takes_pictures else without_pictures(request.messages)
-            )
-            prompt = render(replace(request, messages=shown), mode, self.takes_prefill)
-            body = dialect.adjust(_BUILD[api](prompt, options, origin if dialect.takes_own_fields else None))
-            if not prompt.tools:  # Servers refuse these without tools.
-                body = {key: value for key, value in body.items() if key not in ("tool_choice", "parallel_tool_calls")}
-            gather = partial(_GATHER[api], on_text=request.on_text or (lambda text: None))
-            lost = partial(self._lost, request, body, prompt)
-            try:
-                output = await self.endpoint.generate(url, body, gather, _PARSE[api], self._longest_wait, lost)
-                return prompt, body, output, origin
-            except Fault as error:
-                fault = error
-            if fault.kind == "filtered":
-                return prompt, body, Output(problem="filtered"), origin
-            # With pictures, a body of too many bytes says nothing of the window.
-            if fault.kind == "overflow" and not (fault.status == 413 and pictures_in(prompt.messages)):
-                self._shrink(window, fault.window, _estimate(body, prompt))
-                message = f"The request does not fit the context window of {self.name}: {self.endpoint.quote(fault)}."
-                raise ContextOverflow(message, fault.window)
-            adjustments += 1
-            if adjustments > _MOST_ADJUSTMENTS or not dialect.learn_from_rejection(fault, prompt, body):
-                raise self.endpoint.explain(fault)
-            if request.functions and self.mode(request.executing) != mode:
-                raise ModeChanged(f"{self.name} rejects {mode} mode.", Usage())
+        return options
 
-    def _lost(self, request: Request, body: dict[str, Any], prompt: Prompt, tokens: int) -> None:
-        if request.on_lost:
-            request.on_lost(self._usage(Output(tokens=Tokens(0, tokens)), body, prompt))
+    def _body(self, prompt: Prompt, options: dict[str, Any], origin: str) -> dict[str, Any]:
+        dialect = self.dialect
+        body = dialect.adjust(_BUILD[dialect.api](prompt, options, origin if dialect.takes_own_fields else None))
+        if prompt.tools:
+            return body
+        # Servers refuse these without tools.
+        return {key: value for key, value in body.items() if key not in ("tool_choice", "parallel_tool_calls")}
+
+    async def _generate(self, url: str, body: dict[str, Any], request: Request, prompt: Prompt) -> Output:
+        gather, parse, on_text = (
+            _GATHER[self.dialect.api],
+            _PARSE[self.dialect.api],
+            request.on_text or (lambda _: None),
+        )
+
+        async def attempt(timeouts: Timeouts) -> Output:
+            meter = StreamMeter()
+            try:
+                send = partial(self.endpoint.client.send, about=request.about)
+                return parse(await send(url, body, timeouts, lambda events: gather(meter.watch(events), on_text)))
+            except BaseException as error:
+                # A filtered request ends as a reply, and is counted as one.
+                if meter.tokens and request.on_lost and not (isinstance(error, Fault) and error.kind == "filtered"):
+                    usage = self._usage(Output(tokens=meter.tokens), body, prompt)
+                    request.on_lost(usage.model_copy(update={"estimated": True}))
+                raise
+
+        return await self.endpoint.with_retries(attempt, bool(body.get("stream")), self._longest_wait)
 
     def _shrink(self, believed: int, named: int | None, size: int) -> None:
         """Afterwards the window is under the size that failed, so that a caller who fits it sends less."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from jinja2 import StrictUndefined, Template, TemplateError, TemplateSyntaxError, meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -13,9 +13,8 @@ from branchwork.config.text_file import read_text
 from branchwork.data_structure.text import one_line
 from branchwork.errors import UsageError
 
-ROLES = ("system", "user")
+ROLES: tuple[Literal["system", "user"], ...] = ("system", "user")
 
-_FOLDER = Path(__file__).parent
 _ENVIRONMENT = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 # Enough for placeholders and plain conditions; nothing that calls, loops or computes.
 _PLAIN_NODES = (
@@ -36,10 +35,9 @@ def read_overrides(folder: Path | None, placeholders: Mapping[str, frozenset[str
     return sources
 
 
-def templates_for(ability: str, overrides: Mapping[str, str], profile: Path | None = None) -> dict[str, str]:
-    """An ability's sources by role: the user's, or else those in a profile's folder, or else the built-in ones."""
-    sources = {**_packaged(_FOLDER), **_packaged(profile or _FOLDER), **overrides}
-    return {role: sources[f"{ability}.{role}.j2"] for role in ROLES}
+def templates_for(name: str, overrides: Mapping[str, str]) -> dict[str, str]:
+    """The sources by role: the user's, or else the built-in ones."""
+    return {role: overrides.get(file := f"{name}.{role}.j2") or _packaged(file) for role in ROLES}
 
 
 def render(source: str, values: Mapping[str, Any]) -> str:
@@ -90,8 +88,8 @@ def _printed(source: str) -> set[str]:
 
 
 @cache
-def _packaged(folder: Path) -> Mapping[str, str]:
-    return {path.name: path.read_text(encoding="utf-8") for path in folder.glob("*.j2")}
+def _packaged(file: str) -> str:
+    return Path(__file__).with_name(file).read_text(encoding="utf-8")
 
 
 @lru_cache(maxsize=64)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.edits import Modify, apply_edit
-from branchwork.data_structure.state import RunState
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.state import RunState
+from branchwork.data_structure.subtask import ROOT, Subtask
 from branchwork.data_structure.text import one_line
-from branchwork.data_structure.tree import ROOT, Subtask
 from branchwork.report.wording import details, edit_words, title
 
 _LINE = 500
@@ -61,7 +61,7 @@ def person_change(state: RunState, event: ev.Event) -> Change | None:
 
 
 def _clock(state: RunState, event: ev.Event) -> float:
-    at_work = state.status == "running" and not state.questions
+    at_work = state.status == "running" and not state.waits_for_person
     return state.seconds + (max(0.0, event.time - state.time) if at_work else 0.0)
 
 

@@ -4,9 +4,15 @@ import re
 
 from branchwork.data_structure.text import printable
 
-# Besides CommonMark's own: tables, strike-through, maths, mentions, emoji names and bare links.
-_ACTIVE = re.compile(r"[\\`*\[\]<>|~&$#@{}]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+# Besides CommonMark's own: tables, strike-through, maths, emoji names and bare links.
+_SIGN = r"[\\`*\[\]<>|~&$#@{}]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\."
+# GitHub notifies @name and closes the issue in "fixes #12" whatever backslashes they have. Only code is left alone.
+_REFERENCE = r"(?:(?<![a-z0-9])(?:@\w|GH-\d)|#\d)[\w@#/-]*"
+_ACTIVE = re.compile(f"({_REFERENCE})|{_SIGN}", re.IGNORECASE)
 _NOT_PLAIN = re.compile(r"[^\w ,]|_")
+
+MOST_CHARACTERS = 60_000
+"""Of a pull request's text or comment. GitHub takes 65,536."""
 
 
 class Ready(str):
@@ -17,7 +23,8 @@ def inline(value: object) -> str:
     """Text for the middle of a line. A template never starts a line or a list item with it."""
     if isinstance(value, Ready):
         return value
-    return _ACTIVE.sub(r"\\\g<0>", re.sub(r"\s+", " ", printable(str(value))))
+    text = re.sub(r"\s+", " ", printable(str(value)))
+    return _ACTIVE.sub(lambda found: f"`{found[0]}`" if found[1] else f"\\{found[0]}", text)
 
 
 def fenced(text: str) -> Ready:

@@ -9,12 +9,15 @@ from itertools import takewhile
 from typing import Any
 
 from branchwork.data_structure.messages import Usage
-from branchwork.data_structure.result import MilestoneResult, Result, TaskResult
-from branchwork.data_structure.tree import ROOT
+from branchwork.data_structure.result import TaskResult
+from branchwork.data_structure.subtask import ROOT
 from branchwork.errors import JournalError
 from branchwork.journal.records import Records
 from branchwork.journal.undo import changed_files
-from branchwork.report.history import History, TaskHistory
+from branchwork.report import standing
+from branchwork.report.findings import by_weight, not_examined, sections, tally
+from branchwork.report.overview import overview
+from branchwork.report.timeline import History, TaskHistory
 from branchwork.report.wording import status_in
 
 _MOST_CALLS = 2_000  # In the whole report; past it, each subtask shows fewer.
@@ -43,8 +46,17 @@ def view_of(records: Records, run_id: str) -> dict[str, Any]:
     history = History(run_id, takewhile(lambda event: event.seq <= state.seq, records.events(run_id)))
     rows = list(_rows(run.tasks, ROOT, 1, history, run.status))
     drawn = {row.task.id for row in sorted(rows, key=lambda row: row.depth)[:_MOST_DRAWN]}
+    view = overview(run)
     return {
         "run": run,
+        "view": view,
+        "basis": standing.basis(run),
+        "progress": standing.progress_words(run, view),
+        "findings": by_weight(run.findings),
+        "finding_sections": sections(run),
+        "milestone_words": standing.milestone_words(view),
+        "tally": tally(run),
+        "not_examined": not_examined(run),
         "started": datetime.fromtimestamp(state.start.time, UTC).strftime("%Y-%m-%d %H:%M UTC"),
         "models": list(history.models),
         "rows": rows,
@@ -53,8 +65,7 @@ def view_of(records: Records, run_id: str) -> dict[str, Any]:
         "root_usage": state.usage_by_task.get(ROOT, Usage()),
         "clock": state.seconds or 1.0,
         "changes": history.changes,
-        "statuses": Counter(row.task.status for row in rows if not row.task.deleted),
-        "outcomes": Counter(milestone.outcome for milestone in _milestones(run, rows)),
+        "outcomes": Counter(view.milestones),
         "calls_each": max(1, _MOST_CALLS // max(1, sum(bool(row.history.calls) for row in rows))),
     }
 
@@ -75,11 +86,6 @@ def _rows(tasks: Sequence[TaskResult], parent: str, depth: int, history: History
         own, below = history.tasks[task.id], list(_rows(task.subtasks, task.id, depth + 1, history, run_status))
         times = [time for phase in own.phases for time in (phase.start, phase.end or phase.start)]
         times += [time for row in below for time in row.extent or ()]
-        status = status_in(run_status, task)
+        status = "undone" if task.undone else status_in(run_status, task)
         yield Row(task, parent, depth, own, (min(times), max(times)) if times else None, status)
         yield from below
-
-
-def _milestones(run: Result, rows: Sequence[Row]) -> Iterator[MilestoneResult]:
-    yield from run.milestones
-    yield from (milestone for row in rows if not row.task.deleted for milestone in row.task.milestones)

@@ -1,14 +1,15 @@
 """Events, edits and subtasks in words, for the terminal, the page and the report. Each cuts and escapes them itself."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.conversation import call_text
 from branchwork.data_structure.edits import Add, Edit, Modify, Move, Split
 from branchwork.data_structure.plan import Milestone
 from branchwork.data_structure.result import MilestoneResult, TaskResult
-from branchwork.data_structure.tree import ROOT, Subtask
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.subtask import ROOT, Subtask
 
 Tone = Literal["plain", "good", "bad", "person"]
 
@@ -26,8 +27,9 @@ _BEGAN = {
 _VERIFIED: dict[str, tuple[str, Tone]] = {
     "judged": ("The evaluator found the goal met", "good"),
     "failed": ("The evaluator found the goal not met", "bad"),
-    "open": ("The goal stands on your checks alone", "plain"),
+    "open": ("No evaluator gave a verdict on the goal", "plain"),
 }
+_FINDINGS = {"open": "open", "fixed": "fixed", "concern": "of lesser concern"}
 _ASKED = {"review": "Asked for a review", "ask": "Asked a question", "approve": "Asked for approval"}
 _RESPONDED = {
     "accept": "You accepted",
@@ -35,6 +37,8 @@ _RESPONDED = {
     "reply": "You replied",
     "edit": "You sent an edit",
     "undo": "You asked to undo",
+    "confirm": "You confirmed",
+    "correct": "You corrected",
 }
 
 
@@ -48,7 +52,7 @@ class Words(NamedTuple):
 
 
 def words_for(event: ev.Event) -> Words:
-    told = _of_work(event) or _of_outcome(event) or _of_copies(event) or _of_run(event)
+    told = _of_work(event) or _of_outcome(event) or _of_hunt(event) or _of_copies(event) or _of_run(event)
     return told or Words(event.type.replace("_", " ").capitalize())
 
 
@@ -75,6 +79,14 @@ def _of_work(event: ev.Event) -> Words | None:
             return Words(f"Made a subtask for each of {len(event.items):,} items")
         case ev.WorkPaused():
             return Words("The work was stopped", event.text)
+        case ev.Noted(assumptions=()):
+            return Words("Left notes", event.notes)
+        case ev.Noted():
+            return Words("Assumed", _paragraphs([*event.assumptions, event.notes and f"Notes: {event.notes}"]))
+        case ev.NotesCondensed():
+            return Words("Condensed the notes" if event.text else "The notes could not be condensed", event.text)
+        case ev.StepsSummarised():
+            return Words(f"Left out its first {event.count} steps to save room", event.text)
         case ev.FeedbackGiven():
             return Words("Corrected the model", event.text)
         case ev.PlanEdited():
@@ -93,6 +105,8 @@ def _of_outcome(event: ev.Event) -> Words | None:
             title = ", ".join(f"milestone {place + 1} {verdict.outcome}" for place, verdict in verdicts)
             failed = any(verdict.outcome == "failed" for _, verdict in verdicts)
             return Words(title.capitalize(), _paragraphs(v.evidence for _, v in verdicts), "bad" if failed else "good")
+        case ev.BaselineTaken() if not event.verdicts:
+            return Words("Tried your checks before any work")
         case ev.BaselineTaken():
             passed = sum(verdict.outcome == "checked" for verdict in event.verdicts.values())
             body = _paragraphs(verdict.evidence for verdict in event.verdicts.values())
@@ -114,6 +128,18 @@ def _of_outcome(event: ev.Event) -> Words | None:
         case ev.HeldOutChecked():
             failures = _paragraphs(f"$ {each.run}\n{each.output}" for each in event.results if not each.met)
             return Words("A held-out check failed", failures, "bad") if failures else Words("Held-out checks passed")
+        case ev.CheckTurned():
+            return Words("A check of yours went from failing to passing", "", "good")
+        case ev.VerificationRestarted():
+            return Words("Files changed meanwhile, so the goal is verified again")
+        case ev.Ticked():
+            return Words("Ticked in the task list" if event.ticked else "Unticked in the task list")
+        case ev.Blocked():
+            return Words("Waits for your answer", event.question.text, "person")
+        case ev.SkipAsked():
+            return Words("You asked to drop it", "", "person")
+        case ev.Dropped():
+            return Words("Dropped, as you asked", "", "person")
         case ev.Unblocked():
             return Words("Trying again, with your answer")
         case ev.AttemptFailed():
@@ -133,16 +159,52 @@ def _of_outcome(event: ev.Event) -> Words | None:
     return None
 
 
+def _of_hunt(event: ev.Event) -> Words | None:
+    match event:
+        case ev.HuntBegan(slices=()):
+            return Words("No hunt for faults")
+        case ev.HuntBegan(slices=slices):
+            shares = (", ".join(map(str, parts)) for parts in slices)
+            return Words(f"Hunting for faults{f', in {len(slices)} slices' if slices[1:] else ''}", _paragraphs(shares))
+        case ev.Examined(report=report):
+            left = f"Not examined: {report.not_examined}" if report.not_examined else ""
+            return Words("An evaluator reported", _paragraphs([*(each.evidence for each in report.verdicts), left]))
+        case ev.HuntEnded() | ev.Confirmed():
+            counts = Counter[str](each.status for each in event.findings)
+            title = ", ".join(f"{counts[status]} {words}" for status, words in _FINDINGS.items() if counts[status])
+            nothing = "No new finding" if isinstance(event, ev.HuntEnded) else "Earlier commands ran again"
+            body = _paragraphs(f"{each.status}: {each.description}" for each in event.findings)
+            return Words(f"Findings: {title}" if title else nothing, body, "bad" if counts["open"] else "good")
+        case ev.SentBack():
+            return Words(f"Sent {', '.join(event.findings)} back to the worker", event.text)
+        case ev.FixPlanned():
+            return Words(f"Added a subtask to fix {', '.join(event.findings)}")
+        case ev.ProofFilesSaved():
+            return Words("Saved the evaluator's tests", "\n".join(event.files))
+    return None
+
+
 def _of_copies(event: ev.Event) -> Words | None:
     match event:
         case ev.Copied():
             return Words("Works in a copy of the workspace")
+        case ev.Committed():
+            return Words(f"Committed {event.commit[:12]}", event.subject, "good")
+        case ev.BranchMoved():
+            return Words("Took in what was done to the branch meanwhile", event.commit[:12], "person")
+        case ev.WorkSetAside():
+            moved = event.ref or event.note
+            return Words("Its unverified work was set aside" if moved else "Nothing was set aside", event.ref)
         case ev.Merged():
             return Words("Merged into the workspace")
         case ev.MergeRefused():
             return Words("Could not be merged", event.evidence, "bad")
         case ev.Forked():
             return Words(f"Began {len(event.names)} attempts side by side")
+        case ev.RivalEnded(failure=""):
+            return Words(f"Attempt {event.rival} passed")
+        case ev.RivalEnded():
+            return Words(f"Attempt {event.rival} failed", event.failure, "bad")
         case ev.Chosen():
             return Words(f"Kept attempt {event.winner}" if event.winner else "Kept no attempt", event.reason)
     return None
@@ -153,7 +215,8 @@ def _of_run(event: ev.Event) -> Words | None:
         case ev.RunPaused():
             return Words("Run paused", event.message)
         case ev.RunEnded():
-            return Words(f"Run {event.status}", event.message, "good" if event.status == "done" else "bad")
+            tone: Tone = "good" if event.status == "done" else "bad" if event.status == "failed" else "plain"
+            return Words(f"Run {event.status}", event.message, tone)
         case ev.Warned():
             return Words("Warning", event.text, "bad")
         case ev.Asked():
@@ -162,6 +225,9 @@ def _of_run(event: ev.Event) -> Words | None:
             return Words(_RESPONDED[event.response.action], event.response.text, "person")
         case ev.Reviewed():
             return Words(f"Review: {event.outcome}", event.error)
+        case ev.AssumptionsSettled():
+            verb = "corrected" if event.correction else "confirmed"
+            return Words(f"You {verb} {', '.join(event.assumptions)}", event.correction, "person")
         case ev.Steered():
             return Words("You gave feedback", event.text, "person")
         case ev.UndoStarted():
@@ -224,8 +290,9 @@ def details(task: Subtask | TaskResult) -> list[str]:
 
 
 def own_milestones(task: Subtask | TaskResult) -> tuple[Milestone, ...]:
-    """Its milestones, unless the only one is its goal standing in for them."""
-    milestones = tuple(map(as_written, task.milestones))
+    """Without those that every subtask has, or its goal standing in for them."""
+    own = task.own_milestones if isinstance(task, Subtask) else [m for m in task.milestones if not m.each_subtask]
+    milestones = tuple(map(as_written, own))
     return () if milestones == (Milestone(description=task.goal),) else milestones
 
 

@@ -9,10 +9,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from branchwork.config.disk import replacing
-from branchwork.data_structure.text import clip, one_line, printable
+from branchwork.data_structure.text import clip, command_line, one_line, printable, visible
 from branchwork.errors import UsageError
 from branchwork.journal.records import Records
 from branchwork.report import markdown, prose
+from branchwork.report.summary import summary
 from branchwork.report.view import dollars, duration, view_of
 from branchwork.report.wording import as_written
 
@@ -21,10 +22,22 @@ _FORMATS = {".html": "html", ".htm": "html", ".md": "md", ".markdown": "md"}
 
 def write_report(records: Records, run_id: str, path: Path) -> None:
     """The path's suffix chooses the format. The file is replaced whole or not at all."""
-    name, kind = printable(repr(str(path))), _FORMATS.get(Path(path).suffix.lower())
-    if kind is None:
+    if (kind := _FORMATS.get(Path(path).suffix.lower())) is None:
+        name = printable(repr(str(path)))
         raise UsageError(f"cannot tell the report's format from {name}; end the name with .html or .md")
-    text = render_report(records, records.find(run_id), kind)
+    _write(path, render_report(records, records.find(run_id), kind))
+
+
+def summary_of(records: Records, run_id: str) -> str:
+    return summary(records.result(records.state(run_id)))
+
+
+def write_summary(records: Records, run_id: str, path: Path) -> None:
+    _write(path, summary_of(records, run_id))
+
+
+def _write(path: Path, text: str) -> None:
+    name = printable(repr(str(path)))
     try:
         _save(Path(os.path.realpath(os.path.expanduser(path))), text)
     except (OSError, ValueError) as error:
@@ -58,7 +71,7 @@ def _environment(kind: str) -> Environment:
         keep_trailing_newline=True,
     )
     environment.filters.update(clip=clip, line=one_line, duration=duration, dollars=dollars, written=as_written)
-    environment.filters.update(number="{:,}".format, prose=prose.parse)
+    environment.filters.update(number="{:,}".format, prose=prose.parse, visible=visible, command=command_line)
     environment.filters.update(fenced=markdown.fenced, label=markdown.label, node=markdown.node, ready=markdown.Ready)
     return environment
 

@@ -15,6 +15,7 @@ from branchwork.config.sources import load_settings
 from branchwork.data_structure.text import encodable
 from branchwork.errors import BranchworkError, UsageError
 from branchwork.serving.acp_thread import Thread
+from branchwork.serving.acp_updates import commands
 from branchwork.serving.mcp_runs import cause
 
 
@@ -38,6 +39,7 @@ class _Agent:
     def __init__(self, flags: Mapping[str, Any], trust: bool, checks: Sequence[str]) -> None:
         self._flags, self._trust, self._checks = flags, trust, checks
         self._threads: dict[str, Thread] = {}
+        self._offers: set[asyncio.Task[None]] = set()
 
     def on_connect(self, editor: acp.Client) -> None:
         self._editor = editor
@@ -65,6 +67,10 @@ class _Agent:
         except BranchworkError as error:
             raise _refusal(error) from error
         self._threads[session] = Thread(self._editor, session, loaded, flags, self._trust, self._checks)
+        # An editor drops an update for a session that it has not heard of yet, so this follows the response.
+        offer = asyncio.create_task(self._offer_commands(session))
+        self._offers.add(offer)
+        offer.add_done_callback(self._offers.discard)
         return schema.NewSessionResponse(session_id=session)
 
     async def prompt(self, session_id: str, prompt: Sequence[object], **_: Any) -> schema.PromptResponse:
@@ -79,6 +85,10 @@ class _Agent:
     async def cancel(self, session_id: str, **_: Any) -> None:
         if thread := self._threads.get(session_id):
             thread.stop()
+
+    async def _offer_commands(self, session: str) -> None:
+        await asyncio.sleep(0.05)
+        await self._editor.session_update(session, commands())
 
 
 def _text_of(block: object) -> str:

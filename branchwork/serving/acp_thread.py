@@ -13,11 +13,13 @@ from branchwork.config.sources import Loaded
 from branchwork.config.stored import digests
 from branchwork.data_structure.questions import Question, Response
 from branchwork.data_structure.result import Result
-from branchwork.data_structure.state import RunState
+from branchwork.data_structure.run.state import RunState
+from branchwork.data_structure.text import command_line, visible
 from branchwork.errors import UsageError
 from branchwork.journal.records import Records
-from branchwork.serving.acp_updates import RESUME, Updates, plan_in_words, text_content
-from branchwork.workflow import runner
+from branchwork.serving.acp_updates import COMMANDS, Updates, plan_in_words, text_content
+from branchwork.serving.task_lists import task_list_in
+from branchwork.workflow import change_review, runner, skipping
 from branchwork.workflow.options import Options
 
 _YES, _NO = "yes", "no"
@@ -68,8 +70,8 @@ class Thread:
         review = question.kind == "review"
         call = schema.ToolCallUpdate(
             tool_call_id=f"{run.run_id}-{question.id}",
-            title="Go ahead with this plan?" if review else question.text.partition("\n")[0][:200],
-            content=[text_content(plan_in_words(run) if review else question.text)],
+            title="Go ahead with this plan?" if review else command_line(question.text, 200),
+            content=[text_content(visible(plan_in_words(run) if review else question.text))],
         )
         options = [
             schema.PermissionOption(option_id=_YES, name="Go ahead" if review else "Allow", kind="allow_once"),
@@ -90,17 +92,34 @@ class Thread:
         if changed := [path for path, digest in digests(settings).items() if self._digests[path] != digest]:
             raise UsageError(f"{changed[0]} changed after this thread began; read it, and start a new thread")
         options = Options(human=self, on_event=self._updates.on_event, notify=self._updates.note)
-        last = self._updates.run
+        last, (command, rest) = self._updates.run, _command_in(message)
         with Records(settings.home, settings.journal) as records:
             state = records.state(last) if last else None
-            if state and not state.ended and message != f"/{RESUME}":
+            goes_on = bool(state and not state.ended)
+            if command in ("review", "backlog") and goes_on:
+                raise UsageError(f"this thread's run is not over: send /resume, or /{command} in a new thread")
+            if command == "skip" and state:
+                skipping.skip(records, state.id, rest)
+            elif state and goes_on and not command:
                 _tell(records, state, message)
-        if state and not state.ended:
+        if state and (goes_on or command == "skip"):
             return await launch.resume(state.id, {**self._flags, "home": settings.home}, options, self._trust)
-        if message == f"/{RESUME}":
+        if command in ("resume", "skip"):
             raise UsageError("this thread has no run to go on with: say what should be done")
-        follow_up = replace(options, after=last or None)
-        return await launch.start(runner.plan_for(message, self._checks), self._loaded, follow_up)
+        if command == "review":
+            goal, change = await asyncio.to_thread(change_review.goal_and_change, rest or None, None, False, settings)
+            reviewing = replace(options, under_review=change)
+            return await launch.start(runner.plan_for(goal, self._checks), self._loaded, reviewing)
+        wanted = task_list_in(settings, rest) if command == "backlog" else message
+        return await launch.start(
+            runner.plan_for(wanted, self._checks), self._loaded, replace(options, after=last or None)
+        )
+
+
+def _command_in(message: str) -> tuple[str, str]:
+    """Any other message that starts with a slash, as a path does, is words."""
+    first, *rest = message.split(maxsplit=1) or [""]
+    return (first[1:], "".join(rest)) if first[:1] == "/" and first[1:] in COMMANDS else ("", message)
 
 
 def _tell(records: Records, state: RunState, message: str) -> None:

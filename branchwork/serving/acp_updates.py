@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import secrets
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -13,20 +14,29 @@ import acp
 from acp import schema
 
 from branchwork.config.settings import Settings
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.result import Result, walk
-from branchwork.data_structure.state import RunState
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.state import RunState
+from branchwork.data_structure.subtask import ROOT, Subtask
 from branchwork.data_structure.text import clip, encodable, one_line
-from branchwork.data_structure.tree import ROOT, Subtask
+from branchwork.report.checks_under_way import checks_under_way
+from branchwork.report.prose import contained
 from branchwork.report.wording import details, title, words_for
+from branchwork.serving.acp_ending import ending
 from branchwork.serving.mcp_runs import cause
-from branchwork.workspace.snapshots.archive import Snapshots
+from branchwork.workspace.history.snapshots import Snapshots
 
-RESUME = "resume"
+COMMANDS = {
+    "review": ("Hunt for faults in the uncommitted work", "what the change is for"),
+    "backlog": ("Work through a Markdown task list", "its file, such as tasks.md"),
+    "skip": ("Drop a subtask, and go on without it", "its id, such as 2.1"),
+    "resume": ("Go on with the run as it is", ""),
+}
 
 _MOST_ENTRIES = 200
 _MOST_DIFFS = 50
 _SHOWN = 10_000
+_LONG_CHECK_SECONDS = 2
 _KINDS: dict[str, schema.ToolKind] = {
     "read_file": "read",
     "list_files": "search",
@@ -42,7 +52,10 @@ _STATUSES: dict[str, Literal["in_progress", "completed"]] = {
     "split": "in_progress",
     "done": "completed",
 }
-_TOLD = (ev.Checked, ev.AttemptFailed, ev.TaskFailed, ev.Verified, ev.Warned, ev.Progressed)
+_TOLD = (
+    *(ev.Checked, ev.AttemptFailed, ev.TaskFailed, ev.Verified, ev.Warned, ev.Progressed),
+    *(ev.HuntEnded, ev.SentBack, ev.Noted, ev.Committed, ev.Blocked, ev.Dropped),
+)
 
 
 class Updates:
@@ -54,17 +67,22 @@ class Updates:
         self._queue: asyncio.Queue[Any] = asyncio.Queue()
         self._plan: list[schema.PlanEntry] = []
         self._running: dict[str, str] = {}
+        self._state: RunState | None = None
 
     @asynccontextmanager
     async def flowing(self) -> AsyncIterator[None]:
         """The protocol wants every update of a turn sent before its response."""
         sending = asyncio.create_task(self._send())
+        watching = asyncio.create_task(self._show_long_checks())
         try:
             yield
+            watching.cancel()
+            await asyncio.wait([watching])
             while self._running:
                 self.settle(self._running.popitem()[1], False)
             await self.sent()
         finally:
+            watching.cancel()
             sending.cancel()
 
     async def sent(self) -> None:
@@ -72,7 +90,7 @@ class Updates:
 
     def on_event(self, event: ev.Event, state: RunState) -> None:
         self.run, key, task = state.id, f"{state.id}-{event.seq}", state.tree.tasks.get(event.task)
-        put = self._queue.put_nowait
+        self._state, put = state, self._queue.put_nowait
         match event:
             case ev.CallStarted():
                 self._running[event.task] = key
@@ -93,7 +111,7 @@ class Updates:
             put(schema.AgentPlanUpdate(session_update="plan", entries=plan))
 
     def note(self, text: str) -> None:
-        content = schema.TextContentBlock(type="text", text=f"{encodable(text)}\n\n")
+        content = schema.TextContentBlock(type="text", text=f"{contained(text)}\n\n")
         self._queue.put_nowait(schema.AgentThoughtChunk(session_update="agent_thought_chunk", content=content))
 
     def settle(self, key: str, ok: bool, output: str = "") -> None:
@@ -106,13 +124,30 @@ class Updates:
         self._queue.put_nowait(update)
 
     def conclude(self, run: Result) -> None:
-        command = schema.AvailableCommand(name=RESUME, description="Go on with the run as it is")
-        commands = schema.AvailableCommandsUpdate(
-            session_update="available_commands_update", available_commands=[command] * (run.status == "paused")
-        )
-        self._queue.put_nowait(commands)
-        content = schema.TextContentBlock(type="text", text=_ending(run))
+        self._queue.put_nowait(commands(paused=run.status == "paused"))
+        content = schema.TextContentBlock(type="text", text=ending(run))
         self._queue.put_nowait(schema.AgentMessageChunk(session_update="agent_message_chunk", content=content))
+
+    async def _show_long_checks(self) -> None:
+        """Each is a call in progress until it is over. Its verdict follows as any other."""
+        shown: dict[tuple[str, str], str] = {}
+        self._state = None
+        try:
+            while True:
+                await asyncio.sleep(_LONG_CHECK_SECONDS)
+                now = self._checks()
+                for over in shown.keys() - now:
+                    self.settle(shown.pop(over), True)
+                for task, words in now - shown.keys():
+                    key = shown[task, words] = f"{self.run}-check-{secrets.token_hex(4)}"
+                    name = words if task == ROOT else f"{task}: {words}"
+                    self._queue.put_nowait(_call(key, name, "execute", "in_progress"))
+        finally:
+            for key in shown.values():
+                self.settle(key, True)
+
+    def _checks(self) -> set[tuple[str, str]]:
+        return set(checks_under_way(self._state).items()) if self._state else set()
 
     async def _send(self) -> None:
         while True:
@@ -137,6 +172,17 @@ class Updates:
         return call
 
 
+def commands(paused: bool = False) -> schema.AvailableCommandsUpdate:
+    offered = [
+        schema.AvailableCommand.model_validate(
+            {"name": name, "description": what, "input": {"hint": hint} if hint else None}
+        )
+        for name, (what, hint) in COMMANDS.items()
+        if paused or name != "resume"
+    ]
+    return schema.AvailableCommandsUpdate(session_update="available_commands_update", available_commands=offered)
+
+
 def text_content(text: str) -> schema.ContentToolCallContent:
     """In a fence, since editors read Markdown."""
     text = clip(text, _SHOWN)
@@ -146,7 +192,8 @@ def text_content(text: str) -> schema.ContentToolCallContent:
 
 
 def plan_in_words(run: Result) -> str:
-    return "\n".join("\n  ".join([title(task), *details(task)]) for task in walk(run.tasks) if not task.deleted)
+    tasks = ("\n  ".join([title(task), *details(task)]) for task in walk(run.tasks) if not task.deleted)
+    return "\n".join([*tasks, *(f"Assumption {each.line()}" for each in run.assumption_details)])
 
 
 def _call(
@@ -166,15 +213,3 @@ def _entry(task: Subtask) -> schema.PlanEntry:
     """The protocol's plan is flat, and nothing in it can fail, so the id and the words say the rest."""
     fate = f" ({task.status})" if task.status in ("failed", "skipped") else ""
     return schema.PlanEntry(content=title(task) + fate, priority="medium", status=_STATUSES.get(task.status, "pending"))
-
-
-def _ending(run: Result) -> str:
-    if run.status == "done":
-        proof = f" `branchwork verify {run.run_id}` runs its proof again." if run.proof else ""
-        return f"{run.answer or ''}\n\nRun {run.run_id} is done.{proof}".strip()
-    if run.status == "failed":
-        return f"Run {run.run_id} failed. {run.message}"
-    for question in run.questions:
-        if question.kind != "approve":
-            return question.text if question.kind == "ask" else "Say what should change in the plan."
-    return f"Run {run.run_id} is paused: {run.message}\n\nSend /{RESUME} to go on, or say what should change."

@@ -4,23 +4,28 @@ import asyncio
 import sys
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from branchwork.config.sources import Loaded, storable
 from branchwork.config.stored import digests
-from branchwork.data_structure.plan import MAX_MILESTONES, MAX_TEXT
+from branchwork.data_structure.inputs import UnderReview
+from branchwork.data_structure.plan import MAX_MILESTONES, MAX_TEXT, Plan
 from branchwork.data_structure.questions import Response
-from branchwork.data_structure.state import RunState
+from branchwork.data_structure.run.state import RunState
 from branchwork.data_structure.text import clip, encodable, one_line, printable
 from branchwork.errors import BranchworkError, ToolError, UsageError
 from branchwork.journal.records import Records
 from branchwork.launch import resume, start
+from branchwork.report.checks_under_way import with_checks_under_way
+from branchwork.report.silence import silence
 from branchwork.serving.mcp_state import state_of
-from branchwork.workflow import ending, runner
+from branchwork.serving.task_lists import task_list_in
+from branchwork.workflow import change_review, ending, runner, skipping
 from branchwork.workflow.options import Options
 
 _SETTLE_SECONDS = 2.0
@@ -28,6 +33,7 @@ _LONGEST_WAIT = 50.0  # Clients give a call up after 60 seconds.
 _POLL_SECONDS = 0.05
 # A run keeps its own settings, so by picking a run a client could otherwise pick these.
 _POWERS = (
+    "agent_folders",
     *("sandbox", "allow_net", "allow_domains", "pass_env", "allow_read", "approve", "web", "allow_hosts", "agent"),
     *("plugins", "prompts", "functions", "mcp", "mcp_servers", "base_url", "providers", "temporal", "task_queue"),
 )
@@ -39,6 +45,19 @@ Checks = Annotated[
     Sequence[str],
     Field(max_length=MAX_MILESTONES, description="Shell commands that must exit 0 for the run to count as done."),
 ]
+EachChecks = Annotated[
+    Sequence[str], Field(max_length=MAX_MILESTONES, description="Shell commands that must exit 0 after every item.")
+]
+ListFile = Annotated[str, Field(max_length=1_000, description="Its path in the workspace, such as tasks.md.")]
+BranchName = Annotated[
+    str, Field(max_length=200, description="Work apart, and commit each verified subtask to this git branch.")
+]
+TaskId = Annotated[str, Field(max_length=200, description="A subtask's id, such as 2.1.")]
+Purpose = Annotated[Words, Field(description="What the change is for. By default its commit messages say.")]
+Base = Annotated[
+    str, Field(max_length=500, description="Test all since HEAD left this ref. By default, the uncommitted work.")
+]
+Fix = Annotated[bool, Field(description="Go on to mend the faults. Otherwise no file is changed.")]
 Wait = Annotated[float, Field(ge=0, le=300, description="Wait this long, up to 50, for the run to end, pause or ask.")]
 Change = Annotated[Words, Field(description="What should change, in words.")]
 QuestionId = Annotated[str, Field(max_length=200)]
@@ -73,16 +92,29 @@ class ServedRuns:
         self._digests = digests(self._settings)
         self._drives: dict[str, _Drive] = {}
 
-    async def start_goal(self, goal: Goal, checks: Checks = ()) -> dict[str, Any]:
+    async def start_goal(self, goal: Goal, checks: Checks = (), branch: BranchName = "") -> dict[str, Any]:
         """Start work on a goal in the background, and return its run_id. One run works at a time."""
-        if checks and self._settings.approve:
-            # Checks count as the user's own, which run unasked.
-            raise UsageError("this server has a person approve each command, so it takes no checks; put them in words")
-        plan, run_id = runner.plan_for(goal, checks), runner.new_run_id()
-        return await self._launch(run_id, lambda options: start(plan, self._loaded, options, run_id))
+        return await self._start(goal, checks, branch=branch)
+
+    async def start_backlog(
+        self, file: ListFile, check_each: EachChecks = (), branch: BranchName = ""
+    ) -> dict[str, Any]:
+        """Work through the open items of a Markdown task list, past any that fail, and tick those that pass."""
+        if self._settings.approve:  # A list can hold checks too.
+            raise UsageError("this server has a person approve each command, so only a person can give it a backlog")
+        plan = runner.plan_for(task_list_in(self._settings, file), check_each=check_each)
+        return await self._start(plan, (), branch=branch)
+
+    async def review(
+        self, goal: Purpose = "", base: Base = "", checks: Checks = (), fix: Fix = False
+    ) -> dict[str, Any]:
+        """Start a hunt for faults in a git branch or in uncommitted work. get_run gives its findings."""
+        given = (goal.strip() or None, base or None, fix, self._settings)
+        goal, change = await asyncio.to_thread(change_review.goal_and_change, *given)
+        return await self._start(goal, checks, change)
 
     async def get_run(self, run_id: RunId, wait_seconds: Wait = 0) -> dict[str, Any]:
-        """Read a run's status, subtasks, milestones, open questions and answer."""
+        """Read a run's status, subtasks, milestones, findings, open questions and answer."""
         wait_seconds = min(wait_seconds, _LONGEST_WAIT)
         deadline = time.monotonic() + wait_seconds
         drive = self._drives.get(run_id)
@@ -91,12 +123,16 @@ class ServedRuns:
             if not drive.begun.is_set():
                 return {"run_id": run_id, "status": "starting", "message": drive.notice}
         state = self._state(run_id)
-        while state.status == "running" and not state.questions and time.monotonic() < deadline:
+        while state.status == "running" and not state.waits_for_person and time.monotonic() < deadline:
             if not self._records.is_driven(state.id):
                 break
             await asyncio.sleep(4 * _POLL_SECONDS)
             self._records.catch_up(state)
-        return state_of(self._records.result(state)) | ({"error": drive.error} if drive and drive.error else {})
+        result = with_checks_under_way(self._records.result(state), state)
+        more = {"error": drive.error} if drive and drive.error else {}
+        if result.status == "running":  # A wait in an outage is no event.
+            more["notice"] = (drive and drive.notice) or silence(self._records.home, state)
+        return state_of(result) | more
 
     async def list_runs(self, limit: Annotated[int, Field(ge=1, le=100)] = 20) -> dict[str, Any]:
         """List the runs in this workspace, newest first."""
@@ -105,6 +141,7 @@ class ServedRuns:
                 {
                     "run_id": run.id,
                     "status": run.status,
+                    "undone": run.undone,
                     "goal": one_line(run.goal, 200),
                     "started": datetime.fromtimestamp(run.started, UTC).isoformat(timespec="seconds"),
                 }
@@ -117,6 +154,12 @@ class ServedRuns:
         state = self._ours(run_id)
         heard = self._records.steer(state.id, message)
         return {"run_id": state.id, "message": "The run will read it now." if heard else "It is kept for resume_run."}
+
+    async def skip_subtask(self, run_id: RunId, task: TaskId) -> dict[str, Any]:
+        """Drop a subtask that is not done, so that the run can go on without it. Do so only if the user wants it."""
+        state = self._ours(run_id)
+        at_work = skipping.skip(self._records, state.id, encodable(task).strip())
+        return {"run_id": state.id, "message": f"It is dropped.{'' if at_work else ' resume_run does what is left.'}"}
 
     async def answer_question(self, run_id: RunId, question_id: QuestionId, text: Answer = "") -> dict[str, Any]:
         """Answer an open question or plan review, and go on. Approvals are for a person."""
@@ -166,6 +209,16 @@ class ServedRuns:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
+    async def _start(
+        self, goal: str | Plan, checks: Sequence[str], change: UnderReview | None = None, branch: str = ""
+    ) -> dict[str, Any]:
+        if checks and self._settings.approve:
+            # Checks count as the user's own, which run unasked.
+            raise UsageError("this server has a person approve each command, so it takes no checks; put them in words")
+        plan, run_id = runner.plan_for(goal, checks), runner.new_run_id()
+        extras = partial(replace, under_review=change, branch=branch or None)
+        return await self._launch(run_id, lambda options: start(plan, self._loaded, extras(options), run_id))
+
     async def _launch(self, run_id: str, go: Callable[[Options], Awaitable[object]]) -> dict[str, Any]:
         """Wait a moment for the run to begin, so that most reasons why it cannot are this call's error."""
         for other, drive in list(self._drives.items()):
@@ -181,9 +234,13 @@ class ServedRuns:
             drive.notice = printable(one_line(text, 500))
             print(drive.notice, file=sys.stderr)
 
+        def on_event(*_: object) -> None:
+            drive.notice = ""
+            drive.begun.set()
+
         async def work() -> None:
             try:
-                await go(Options(on_event=lambda *_: drive.begun.set(), notify=notify))
+                await go(Options(on_event=on_event, notify=notify))
             except Exception as error:
                 drive.error = cause(error)
                 notify(drive.error)
@@ -222,7 +279,10 @@ class ServedRuns:
     def _ours(self, run_id: str) -> RunState:
         """The state of a run that the client may direct."""
         state, own = self._state(run_id), storable(self._loaded)
-        if other := [name for name in _POWERS if state.settings.get(name, own.get(name)) != own.get(name)]:
+        programs = [name for name in ("model", "models") if "agent:" in str(state.settings.get(name))]
+        if other := [
+            name for name in (*_POWERS, *programs) if state.settings.get(name, own.get(name)) != own.get(name)
+        ]:
             raise UsageError(
                 f"run {run_id} has other settings than this server ({', '.join(other)}), so only a person can direct it"
             )

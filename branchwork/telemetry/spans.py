@@ -9,12 +9,12 @@ from typing import Any
 
 from opentelemetry.trace import Span, SpanKind, StatusCode, TracerProvider, set_span_in_context
 
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.conversation import Conversation
 from branchwork.data_structure.messages import Usage
-from branchwork.data_structure.state import RunState
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.state import RunState
+from branchwork.data_structure.subtask import ROOT, Subtask
 from branchwork.data_structure.text import clip, encodable
-from branchwork.data_structure.tree import ROOT, Subtask
 from branchwork.tools.run_tools import FIND_TOOLS
 
 _TEXT = 8_000
@@ -46,7 +46,7 @@ class Spans:
         self._state, self._models = state, models
         self._with_content = with_content
         self._tool_names = {*tools, FIND_TOOLS.name}
-        self._calls: dict[str, _Open] = {}
+        self._calls: dict[tuple[str, str], _Open] = {}
         self._now = time.time()
         whole = self._start("invoke_workflow", "branchwork", None, self._now)
         whole.span.set_attributes({"gen_ai.workflow.name": "branchwork", "branchwork.resumed": state.seq > 1})
@@ -67,7 +67,9 @@ class Spans:
             case ev.Spent():
                 self._chat(event.task, event.ability, event.usage, 0).end(_nanoseconds(self._now))
             case ev.CallStarted():
-                self._calls[event.task] = self._tool(event.task, event.name)
+                if not event.rival and not event.conversation:
+                    self._abandon_call(event.task)
+                self._calls[event.worker, event.conversation] = self._tool(event.task, event.name)
             # A name that no tool has is the model's own text.
             case ev.CallFinished() if event.name in self._tool_names:
                 self._result(event)
@@ -173,12 +175,11 @@ class Spans:
             {"type": "tool_call", "id": call.id, "name": call.name, "arguments": call.arguments}
             for call in message.calls
         ]
-        news = _news(self._state.conversation(event.task, event.stage))
+        news = _news(self._state.conversation(event, event.stage))
         self._content(span, {"gen_ai.input.messages": news, "gen_ai.output.messages": [output]})
         span.end(_nanoseconds(self._now))
 
     def _tool(self, task: str, name: str) -> _Open:
-        self._abandon_call(task)
         opened = self._start("execute_tool", name, self._around(task), self._now)
         opened.span.set_attributes(
             {"gen_ai.tool.name": name, "gen_ai.tool.type": "function", "branchwork.task.id": task}
@@ -186,8 +187,8 @@ class Spans:
         return opened
 
     def _result(self, event: ev.CallFinished) -> None:
-        span = (self._calls.pop(event.task, None) or self._tool(event.task, event.name)).span
-        turn = self._state.conversation(event.task, event.stage).turns[-1]
+        span = (self._calls.pop((event.worker, event.conversation), None) or self._tool(event.task, event.name)).span
+        turn = self._state.conversation(event, event.stage).turns[-1]
         call = turn.message.calls[len(turn.results) - 1]
         span.set_attribute("gen_ai.tool.call.id", call.id)
         self._content(span, {"gen_ai.tool.call.arguments": call.arguments, "gen_ai.tool.call.result": event.output})
@@ -196,7 +197,8 @@ class Spans:
         span.end(_nanoseconds(self._now))
 
     def _abandon_call(self, task: str) -> None:
-        if call := self._calls.pop(task, None):
+        for key in [key for key in self._calls if key[0].partition("#")[0] == task]:
+            call = self._calls.pop(key)
             _fail(call.span, "interrupted")
             call.span.end(_nanoseconds(self._now))
 

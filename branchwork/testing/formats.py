@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from branchwork.data_structure.messages import Call
+from branchwork.models.loose_json import as_dict, as_dicts, as_str
 from branchwork.models.modes import json_calls, text
-from branchwork.models.wire.base import as_dict, as_dicts, as_str
 from branchwork.testing.script import Seen, tokens
 
 

@@ -21,6 +21,7 @@ class ScriptedModel:
     """
 
     name = "scripted"
+    window_is_a_guess = takes_pictures = takes_prefill = lacks_tools = False
 
     def __init__(
         self,
@@ -45,7 +46,9 @@ class ScriptedModel:
 
     async def complete(self, request: Request) -> Reply:
         body = chat.build(render(request, self._mode, continues=False), {}, None)
-        answer = self._player.answer(Seen([function.name for function in request.functions], body["messages"]))
+        names = [function.name for function in request.functions]
+        seen = Seen(names, body["messages"], ability=request.ability, task=request.task, task_name=request.task_name)
+        answer = self._player.answer(seen)
         if isinstance(answer, Raw):
             raise TypeError("A Raw reply is an HTTP response, so it needs a ScriptedServer")
         await asyncio.sleep(self._latency)

@@ -6,13 +6,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from branchwork.data_structure.messages import Call
-from branchwork.errors import ProviderError, Refused
-from branchwork.functions.arguments import CHECKS_PASSED
+from branchwork.data_structure.notes import CONDENSING
+from branchwork.errors import Refused
 
 
 @dataclass(frozen=True)
 class Seen:
-    """One request. `body`, `headers` (with names in lower case), `path` and `size` are set only by the server."""
+    """One request. `body`, `headers` (with names in lower case), `path` and `size` are set only by the server.
+
+    `ability` is that of the agent that asks, and `task` and `task_name` are the id and name of its subtask. With
+    `best_of`, the id ends in the attempt's number, as in "1#2".
+    """
 
     functions: list[str]
     messages: list[dict[str, Any]]
@@ -20,6 +24,9 @@ class Seen:
     headers: dict[str, str] = field(default_factory=dict)
     path: str = ""
     size: int = 0
+    ability: str = ""
+    task: str = ""
+    task_name: str = ""
 
     @property
     def text(self) -> str:
@@ -28,6 +35,11 @@ class Seen:
     @property
     def last(self) -> str:
         return str(self.messages[-1]["content"]) if self.messages else ""
+
+    @property
+    def condensing(self) -> bool:
+        """Whether it asks to condense the notes, or the steps that a long conversation has no room for."""
+        return any(CONDENSING in str(message["content"]) for message in self.messages[:1])
 
 
 @dataclass(frozen=True)
@@ -62,22 +74,11 @@ class Player:
         self._lock = threading.Lock()
 
     def answer(self, seen: Seen) -> Raw | tuple[str, list[Call]]:
+        if seen.condensing and not callable(self._script):
+            return "", []  # A list cannot foresee where this comes, so the text is cut instead.
         with self._lock:
             number = len(self.requests)
             self.requests.append(seen)
-        try:
-            return self._play(seen, number)
-        except Exception as error:
-            # A script may be older than this request, and then it has no verdict to give.
-            if (
-                "MILESTONE_VERDICT" in seen.functions
-                and CHECKS_PASSED in seen.text
-                and type(error) is not ProviderError
-            ):
-                raise Refused(f"The script has no verdict to give ({error!r}).") from error
-            raise
-
-    def _play(self, seen: Seen, number: int) -> Raw | tuple[str, list[Call]]:
         if callable(self._script):
             reply = self._script(seen)
         elif number < len(self._script):

@@ -8,8 +8,10 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any, Self
+from urllib.parse import parse_qsl
 
 from branchwork.errors import ProviderError
+from branchwork.models.base import ABOUT_HEADER
 from branchwork.testing import formats
 from branchwork.testing.script import Player, Raw, Script, Seen
 
@@ -56,7 +58,8 @@ class ScriptedServer:
             return _error(400, "The body is not a JSON object.")
         try:
             messages = formats.messages_in(body)
-            seen = Seen(formats.functions_in(body, messages), messages, body, headers, path, len(content))
+            about = dict(parse_qsl(headers.get(ABOUT_HEADER, "")))
+            seen = Seen(formats.functions_in(body, messages), messages, body, headers, path, len(content), **about)
             answer = self._player.answer(seen)
             return answer if isinstance(answer, Raw) else Raw(body=formats.response(seen, *answer), delay=self._latency)
         except ProviderError as error:

@@ -7,7 +7,7 @@ from types import MappingProxyType
 from typing import Any
 
 from branchwork.data_structure.messages import Function, Picture
-from branchwork.workspace.reading import PAGE
+from branchwork.workspace.files.reading import PAGE
 
 PAGE_SIZE = ContextVar("PAGE_SIZE", default=PAGE)
 """The characters in a page for the model whose call is being run. A run's models share its tools."""

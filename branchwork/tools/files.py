@@ -2,35 +2,41 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from branchwork.config.disk import open_regular
+from branchwork.data_structure.messages import Call
 from branchwork.data_structure.pictures import LARGEST_PICTURE
 from branchwork.data_structure.text import one_line
 from branchwork.errors import ToolError
 from branchwork.tools.base import PAGE_SIZE, Tool, ToolResult
 from branchwork.tools.pictures import as_picture
 from branchwork.tools.typed import tool
-from branchwork.workspace import editing, notebooks
-from branchwork.workspace.folder import Folder
-from branchwork.workspace.reading import open_text, read_page, size_in_words
-from branchwork.workspace.search import search
+from branchwork.workspace.files import editing, notebooks
+from branchwork.workspace.files.folder import Folder
+from branchwork.workspace.files.reading import open_text, read_page, size_in_words
+from branchwork.workspace.files.search import search
+from branchwork.workspace.writing import Writing
 
 MOST_FILES = 200
+KEEP_SECRETS = ("write_file", "edit_file", "edit_notebook")
+"""These turn a mask back into the secret that the file holds."""
 
 
 def file_tools(workspace: Folder) -> list[Tool]:
     # Subtasks may run at once, and of two edits that read the same file only the later would be kept.
-    writing = threading.Lock()
+    writing, secrets = threading.Lock(), workspace.secrets
 
     @contextmanager
     def reading(path: str | None) -> Iterator[Path]:
+        secrets.refresh()
         with workspace.explaining(path or "."):
             yield workspace.resolve(workspace.spelling(path or "."))
 
     @contextmanager
     def changing(path: str) -> Iterator[Path]:
+        secrets.refresh()
         with writing, workspace.explaining(path):
             yield workspace.writable(workspace.spelling(path))
 
@@ -40,30 +46,33 @@ def file_tools(workspace: Folder) -> list[Tool]:
         return output if true == path else f"{output}\n[its exact name is {true!a}]"
 
     @tool(side_effects=False)
-    def read_file(path: str, offset: int | None = None, limit: int | None = None) -> ToolResult:
+    def read_file(
+        path: str, offset: int | None = None, limit: int | None = None, column: int | None = None
+    ) -> ToolResult:
         """Read a text, PDF, docx, xlsx or ipynb file, or look at a picture; offset and limit count lines."""
-        if min(offset or 0, limit or 0) < 0:
-            raise ToolError("offset and limit cannot be negative: the first line is offset=1")
+        if min(offset or 0, limit or 0, column or 0) < 0:
+            raise ToolError("offset, limit and column cannot be negative: the first line is offset=1")
         with reading(path) as real:
             with open_regular(real) as file:
                 picture = as_picture(file.read(LARGEST_PICTURE + 1))
             if picture:
                 return ToolResult(told(path, f"[{path}: {picture.media_type}, {_size(real)}]"), pictures=(picture,))
             with open_text(real) as text:
-                return ToolResult(told(path, read_page(text, offset or 1, limit or None, PAGE_SIZE.get())), paged=True)
+                page = read_page(text, offset or 1, limit or None, PAGE_SIZE.get(), column or 1)
+            return ToolResult(told(path, secrets.hide(page)), paged=True)
 
     @tool
     def write_file(path: str, content: str, append: bool | None = None) -> str:
         """Create or overwrite a text file, or append to it."""
         with changing(path) as real:
-            notes = (editing.append if append else editing.write)(real, content)
+            notes = (editing.append if append else editing.write)(real, content, secrets)
             return told(path, "; ".join([f"{'appended to' if append else 'wrote'} {path} ({_size(real)})", *notes]))
 
     @tool
     def edit_file(path: str, old: str, new: str, all: bool | None = None) -> str:
         """Replace the one occurrence of old in a file, or with all, every one."""
         with changing(path) as real:
-            return told(path, f"edited {path} {editing.replace(real, old, new, bool(all))}")
+            return told(path, f"edited {path} {editing.replace(real, old, new, bool(all), secrets)}")
 
     @tool
     def edit_notebook(
@@ -75,7 +84,7 @@ def file_tools(workspace: Folder) -> list[Tool]:
     ) -> str:
         """Change one cell of an ipynb file, counted from 1."""
         with changing(path) as real:
-            editing.edit_cell(real, cell, action, source, kind)
+            editing.edit_cell(real, cell, action, source, kind, secrets)
             return told(
                 path, f"edited {path} at cell {cell}{'' if action == 'replace' else '; later cells have moved'}"
             )
@@ -100,6 +109,15 @@ def file_tools(workspace: Folder) -> list[Tool]:
             return ToolResult(search(workspace, pattern, real, glob, context or 0, PAGE_SIZE.get()), paged=True)
 
     return [read_file, write_file, edit_file, edit_notebook, list_files, search_files]
+
+
+def writing_of(tool: Tool, call: Call, folder: Folder) -> Writing:
+    """What is known beforehand of the files that a call will write."""
+    path, replaces = call.arguments.get("path"), None
+    if tool.source == "built-in" and isinstance(path, str):
+        with suppress(ToolError, ValueError):  # The tool itself will refuse it.
+            replaces = folder.relative(folder.writable(folder.spelling(path)))
+    return Writing("tool", replaces)
 
 
 def _size(path: Path) -> str:

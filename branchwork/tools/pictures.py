@@ -6,7 +6,7 @@ import re
 from branchwork.data_structure.messages import Picture
 from branchwork.data_structure.pictures import LARGEST_PICTURE
 from branchwork.errors import ToolError
-from branchwork.workspace.reading import size_in_words
+from branchwork.workspace.files.reading import size_in_words
 
 # The formats that every provider takes. A wrongly declared type gets a request refused, so the bytes decide.
 _SIGNATURE = re.compile(

@@ -8,14 +8,15 @@ from fastapi import APIRouter, Query
 
 from branchwork.data_structure.questions import Response
 from branchwork.data_structure.result import way_back
-from branchwork.data_structure.state import RunState
+from branchwork.data_structure.run.state import RunState
 from branchwork.errors import UsageError
 from branchwork.journal import undo
 from branchwork.journal.records import Records
 from branchwork.web import schemas
 from branchwork.web.launcher import Launcher
 from branchwork.web.reader import Reader
-from branchwork.workflow import ending
+from branchwork.workflow import ending, skipping
+from branchwork.workflow.branching import undoing_on_branch
 from branchwork.workflow.runner import Retry
 
 _POLL_SECONDS = 0.05
@@ -31,13 +32,18 @@ def acting_routes(reader: Reader, launcher: Launcher, closing: Callable[[], bool
             time.sleep(_POLL_SECONDS)
             launch = next((each for each in launcher.launches() if each.run_id == launch.run_id), launch)
         if wait and launch.error:
-            raise UsageError(launch.error)
+            raise UsageError(launch.error, code=launch.code)
         return launch
 
     @router.post("/runs", status_code=202)
     def start_run(request: schemas.StartRequest) -> schemas.Launch:
         """Returns at once. The launch, in the overview, says whether the run could begin."""
         return launcher.start(request, reader.row(request.after) if request.after else None)
+
+    @router.post("/reviews", status_code=202)
+    def start_review(request: schemas.ReviewRequest) -> schemas.Launch:
+        """Hunt for faults in a change in the server's workspace. A review is a run."""
+        return launcher.review(request)
 
     @router.post("/runs/{run}/resume", status_code=202)
     def resume_run(run: str, budgets: schemas.Budgets | None = None, wait: Wait = False) -> schemas.Launch:
@@ -57,7 +63,9 @@ def acting_routes(reader: Reader, launcher: Launcher, closing: Callable[[], bool
 
         A run that is not being driven is resumed. If it cannot be, the response is withdrawn.
         """
-        response = Response(action=request.action, text=request.text, edits=request.edits)
+        response = Response(
+            action=request.action, text=request.text, edits=request.edits, assumptions=request.assumptions
+        )
         with reader.records(run) as records:
             _check_response(records, reader.detached(run, None), request)
             driven = records.respond(run, request.question, response)
@@ -70,6 +78,12 @@ def acting_routes(reader: Reader, launcher: Launcher, closing: Callable[[], bool
         """Feedback for the planner. A paused run reads it when it is resumed."""
         with reader.records(run) as records:
             records.steer(run, request.message)
+
+    @router.post("/runs/{run}/skip", status_code=204)
+    def skip_subtask(run: str, request: schemas.SkipRequest) -> None:
+        """Drop a subtask. A run that is not at work is left paused."""
+        with reader.records(run) as records:
+            skipping.skip(records, run, request.task)
 
     @router.post("/runs/{run}/pause", status_code=204)
     def pause_run(run: str) -> None:
@@ -87,8 +101,8 @@ def acting_routes(reader: Reader, launcher: Launcher, closing: Callable[[], bool
     def undo_changes(run: str, request: schemas.UndoRequest) -> schemas.Undone:
         """Take back what the run, or one subtask, changed in the workspace. Other changes stay."""
         reader.row(run)
-        with launcher.records() as records:
-            restored = undo.undo(records, records.state(run), request.task)
+        with launcher.records() as records, undoing_on_branch(records, state := records.state(run)):
+            restored = undo.undo(records, state, request.task)
         left = (*restored.not_kept, *restored.staying, *restored.failed)
         return schemas.Undone(not_undone=left, way_back=way_back(run, restored.saved))
 

@@ -29,6 +29,7 @@ MOST_BODY_BYTES = 2 * 2**20
 _STATIC = Path(__file__).with_name("static")
 # Named here because the system's table can be wrong, and a module of the wrong type does not load.
 _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+_FAULTS = {"extra_forbidden": "it cannot be set from here", "missing": "fill it in"}
 
 
 def create_app(reader: Reader, launcher: Launcher, closing: Callable[[], bool]) -> FastAPI:
@@ -70,20 +71,22 @@ def _explain(_: Request, error: Exception) -> Response:
     faults: tuple[Fault, ...] = ()
     if isinstance(error, RequestValidationError):
         faults = tuple(map(_fault, error.errors()[:5]))
-        status, reason = 422, "; ".join(f"{'.'.join(map(str, each.place))}: {each.message}" for each in faults)
+        reason = "; ".join(f"{'.'.join(map(str, each.place))}: {each.message}" for each in faults)
+        status, code = 422, "invalid"
     elif isinstance(error, HTTPException):
-        status, reason = error.status_code, error.detail
+        status, code, reason = error.status_code, "http", error.detail
     else:
         status = 404 if isinstance(error, NotFound) else 400 if isinstance(error, UsageError | Conflicts) else 500
-        reason = str(error)
-    problem = Problem(error=_line(reason), faults=faults)
+        code, reason = getattr(error, "code", "error"), str(error)
+    problem = Problem(error=_line(reason), code=code, faults=faults)
     return JSONResponse(problem.model_dump(exclude_defaults=True), status)
 
 
 def _fault(fault: dict[str, Any]) -> Fault:
     place = (_line(part) if isinstance(part, str) else part for part in fault["loc"][1:] or fault["loc"])
-    message = "it cannot be set from here" if fault["type"] == "extra_forbidden" else fault["msg"]
-    return Fault(place=tuple(place), message=_line(message.removeprefix("Value error, ")))
+    message = _FAULTS.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+    subject, should, rest = message.partition(" should ")  # Pydantic begins with a type's name, such as Tuple.
+    return Fault(place=tuple(place), message=_line(f"it should {rest}" if should and subject.isalpha() else message))
 
 
 def _line(text: str) -> str:

@@ -1,47 +1,42 @@
 """What a run or a subtask changed: its diff, and which snapshot holds the files as it left them."""
 
-import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from branchwork.data_structure.state import RunState
+from branchwork.data_structure.run.attribution import Attribution
+from branchwork.data_structure.run.state import RunState
 from branchwork.data_structure.text import visible
-from branchwork.data_structure.trail import Trail, below
 from branchwork.journal import undo
 from branchwork.web.schemas import Diff, FileDiff
-
-_FILE = re.compile(r"^(?=diff --git a/|File .* differs, and was not kept$|\[\.\.\. \d+ more files)", re.MULTILINE)
-_HEAD = re.compile(r"diff --git a/(.*) b/\1\n((?:.* mode \d+\n)*)(?:--- .*\n\+\+\+ .*\n)?")
+from branchwork.workspace.history import diff
 
 
-def diff_of(home: Path, state: RunState, task: str, latest: bool) -> Diff:
+def diff_of(home: Path, state: RunState, task: str, latest: bool, path: str | None = None) -> Diff:
     """In the `latest` state of a run, the diff of work that has not ended goes up to now."""
     if task not in state.snapshots_before:
         return Diff()
-    if latest and task not in state.snapshots_after:
-        text = undo.diff(home, state, task)
-    else:
-        text = undo.snapshots_of(home, state).net_diff(Trail(state).of(below(state, task)))
-    parts = [(_HEAD.match(part), part) for part in _FILE.split(visible(text)) if part]
-    files = tuple(_file(head) for head, _ in parts if head)
-    return Diff(files=files, notes=tuple(part.strip() for head, part in parts if not head))
+    up_to_now = latest and task not in state.snapshots_after
+    files, ignored = undo.file_diffs(home, state, task, up_to_now, None if path is None else [path])
+    return Diff(files=tuple(_within_limit(files)), notes=(visible(ignored),) if ignored else ())
 
 
-def _file(head: re.Match[str]) -> FileDiff:
-    path, modes, body = head[1], head[2], head.string[head.end() :]
-    marks = [line[:1] for line in body.split("\n")]
-    return FileDiff(
-        path=path,
-        kind="created" if modes.startswith("new file") else "deleted" if modes.startswith("deleted") else "changed",
-        added=marks.count("+"),
-        removed=marks.count("-"),
-        text=(body or modes).removesuffix("\n"),
-    )
+def _within_limit(files: Iterable[diff.FileDiff]) -> Iterator[FileDiff]:
+    room = diff.LONGEST_DIFF
+    for file in files:
+        room -= len(file.text)
+        text = visible(_without_head(file.text)) if room >= 0 else None
+        yield FileDiff(path=file.path, kind=file.kind, added=file.added, removed=file.removed, text=text)
+
+
+def _without_head(text: str) -> str:
+    head, mark, hunks = text.partition("\n@@")
+    return (f"@@{hunks}" if mark else head.partition("\n")[2] or head).removesuffix("\n")
 
 
 def snapshot_left_by(state: RunState, task: str, latest: bool) -> str | None:
     """None where the workspace itself is the best record, because the work is under way or no snapshot was taken."""
-    trail = Trail(state)
-    if latest and trail.in_hand and task not in state.snapshots_after:
+    attribution = Attribution(state)
+    if latest and attribution.in_hand and task not in state.snapshots_after:
         return None
-    stops = (span.after for span in reversed(trail.spans) if span.by in ("run", "unknown"))
+    stops = (span.after for span in reversed(attribution.spans) if span.by in ("run", "unknown"))
     return state.snapshots_after.get(task) or next(stops, state.snapshots_before.get(task))

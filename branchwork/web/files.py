@@ -12,13 +12,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from branchwork.config.disk import open_regular
+from branchwork.config.secrets import secrets_at
 from branchwork.data_structure.text import encodable, one_line, printable
 from branchwork.errors import ToolError, UsageError
 from branchwork.web.reader import NotFound
 from branchwork.web.schemas import FileText
-from branchwork.workspace.folder import Folder
-from branchwork.workspace.reading import open_text, size_in_words
-from branchwork.workspace.snapshots.archive import Snapshots
+from branchwork.workspace.files.folder import Folder
+from branchwork.workspace.files.reading import open_text, size_in_words
+from branchwork.workspace.history.snapshots import Snapshots
 
 MOST_CHARACTERS = 200_000
 MOST_BYTES = 50 * 2**20
@@ -50,7 +51,7 @@ class Files:
             except ToolError:
                 return file.model_copy(update={"note": "It cannot be shown as text."})
         note = f"Only the first {MOST_CHARACTERS:,} characters are shown." if len(text) > MOST_CHARACTERS else ""
-        text = encodable(text[:MOST_CHARACTERS])
+        text = encodable(secrets_at(self.workspace.root).hide(text[:MOST_CHARACTERS]))
         rows = _rows(text) if suffix in (".csv", ".tsv") else ()
         table = {"rows": rows[:_MOST_ROWS], "more_rows": bool(rows and note) or len(rows) > _MOST_ROWS}
         return file.model_copy(update={"text": text, "note": note, **table})

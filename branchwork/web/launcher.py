@@ -5,21 +5,26 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from branchwork.config.plan_file import read_plan
 from branchwork.config.settings import Settings
-from branchwork.config.sources import load_settings
-from branchwork.data_structure import events as ev
+from branchwork.config.sources import Loaded, load_settings
+from branchwork.data_structure.plan import Plan
 from branchwork.data_structure.questions import Question, Response
 from branchwork.data_structure.result import Result
-from branchwork.data_structure.state import RunState
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.state import RunState
 from branchwork.data_structure.text import one_line, printable
-from branchwork.errors import BranchworkError, UsageError
+from branchwork.errors import BranchworkError, ToolError, UsageError
+from branchwork.journal.notices import add_notice
 from branchwork.journal.records import Records
 from branchwork.launch import resume, start
-from branchwork.web.schemas import Budgets, Choices, Launch, RunRow, StartRequest
-from branchwork.workflow import runner
+from branchwork.web.schemas import Budgets, Choices, Launch, ReviewRequest, RunRow, StartRequest
+from branchwork.workflow import change_review, runner
 from branchwork.workflow.options import Options
+from branchwork.workspace.files.folder import Folder
 
 MOST_AT_ONCE = 16
 
@@ -42,10 +47,12 @@ class _Waiting:
 class _Job(threading.Thread):
     """One start or resume. It first waits for the jobs in `after`, which are letting go of their locks."""
 
-    def __init__(self, launch: Launch, work: Work, after: list["_Job"], never_began: Callable[[], None]) -> None:
+    def __init__(
+        self, launch: Launch, home: Path, work: Work, after: list["_Job"], never_began: Callable[[], None]
+    ) -> None:
         super().__init__(name=f"branchwork-{launch.run_id}", daemon=True)
         self.launch, self._work, self._after, self._never_began = launch, work, after, never_began
-        self.cancelled = threading.Event()
+        self._home, self.cancelled = home, threading.Event()
 
     def run(self) -> None:
         while self._after:
@@ -55,7 +62,7 @@ class _Job(threading.Thread):
         except asyncio.CancelledError:
             self._set(error="it was cancelled before it began")
         except BranchworkError as error:
-            self._set(error=printable(str(error)))
+            self._set(error=printable(str(error)), code=error.code)
         except Exception as error:  # Nobody reads this thread's traceback, so the page must say it.
             self._set(error=printable(one_line(f"unexpected {type(error).__name__}: {error}", 1_000)))
         finally:
@@ -83,7 +90,7 @@ class _Job(threading.Thread):
 
     def _on_event(self, event: ev.Event, state: RunState) -> None:
         if self.launch.phase == "starting":
-            self._set(phase="working")
+            self._set(phase="working", at_start="".join(self.launch.notices[-1:]))
         elif state.status != "running":
             self._set(phase="stopped")
 
@@ -92,7 +99,10 @@ class _Job(threading.Thread):
         self._set(coming={each: words for each, words in coming.items() if words})
 
     def _notify(self, text: str) -> None:
-        self._set(notices=(*self.launch.notices, printable(one_line(text, 1_000)))[-_KEPT_NOTICES:])
+        notice = printable(one_line(text, 1_000))
+        self._set(notices=(*self.launch.notices, notice)[-_KEPT_NOTICES:])
+        if self.launch.phase == "working":
+            add_notice(self._home, self.launch.run_id, notice)
 
     def _set(self, **changes: Any) -> None:
         self.launch = self.launch.model_copy(update=changes)
@@ -120,10 +130,31 @@ class Launcher:
             raise UsageError(
                 f"that run worked in {after.workspace}, and this server starts runs only in its own folder"
             )
-        plan, run = runner.plan_for(request.goal, request.checks), runner.new_run_id()
-        chosen = request.model_dump(include=set(Choices.model_fields), exclude_none=True)
-        loaded = load_settings(self._flags | chosen, trust=self._trust)
-        return self._launch(run, plan.goal, lambda given: start(plan, loaded, replace(given, after=request.after), run))
+        if request.plan and request.goal.strip():
+            raise UsageError("give a goal or a plan file, not both: each holds a whole goal")
+        wanted = self._plan_in(request.plan) if request.plan else request.goal
+        plan = runner.plan_for(wanted, request.checks, request.check_each)
+        return self._start(plan, self._loaded(request), after=request.after, branch=request.branch)
+
+    def review(self, request: ReviewRequest) -> Launch:
+        loaded, words = self._loaded(request), request.goal.strip() or None
+        goal, change = change_review.goal_and_change(words, request.base, request.fix, loaded.settings)
+        return self._start(runner.plan_for(goal, request.checks), loaded, under_review=change)
+
+    def _plan_in(self, path: str) -> Plan:
+        """The page can read only what the file tools could."""
+        try:
+            return read_plan(Folder(self.settings.workspace, self.settings.home).resolve(path))
+        except ToolError as error:
+            raise UsageError(f"{one_line(path, 200)} is outside the workspace or may hold secrets") from error
+
+    def _loaded(self, choices: Choices) -> Loaded:
+        chosen = choices.model_dump(include=set(Choices.model_fields), exclude_none=True)
+        return load_settings(self._flags | chosen, trust=self._trust)
+
+    def _start(self, plan: Plan, loaded: Loaded, **extras: Any) -> Launch:
+        run = runner.new_run_id()
+        return self._launch(run, plan.goal, lambda given: start(plan, loaded, replace(given, **extras), run))
 
     def resume(self, run: RunRow, budgets: Budgets, retry: runner.Retry | None = None) -> Launch:
         """For what the page may choose, the server's flags are only defaults: a run keeps its own choices."""
@@ -173,6 +204,6 @@ class Launcher:
             if len(self._jobs) >= _KEPT_LAUNCHES:
                 del self._jobs[stopped[0].launch.run_id]
             launch = Launch(run_id=run, goal=one_line(goal, 200))
-            self._jobs[run] = job = _Job(launch, work, stopped, lambda: self._withdraw(run))
+            self._jobs[run] = job = _Job(launch, self.settings.home, work, stopped, lambda: self._withdraw(run))
             job.start()
             return launch

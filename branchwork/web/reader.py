@@ -8,14 +8,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import islice
 
-from branchwork.data_structure import events as ev
-from branchwork.data_structure.fold import apply, fold
 from branchwork.data_structure.result import result_of
-from branchwork.data_structure.state import RunState
-from branchwork.data_structure.text import one_line
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.fold import apply, fold
+from branchwork.data_structure.run.state import RunState
+from branchwork.data_structure.text import one_line, printable, searchable
 from branchwork.errors import JournalError, UsageError
 from branchwork.journal import undo
 from branchwork.journal.base import RunSummary
+from branchwork.journal.notices import last_notice
 from branchwork.journal.records import Records
 from branchwork.web import views
 from branchwork.web.schemas import Activity, RunRow, RunView
@@ -34,6 +35,8 @@ _MOST_CHECKPOINTS = 64
 class NotFound(UsageError):
     """There is no such run, subtask, event or file."""
 
+    code = "not_found"
+
 
 class _Followed:
     """A run's latest state, with pickled copies of the earlier ones that a look at its past has come by."""
@@ -45,9 +48,6 @@ class _Followed:
         self._spacing = _FIRST_SPACING
 
     def add(self, event: ev.Event) -> None:
-        if isinstance(event, ev.Chosen):  # Attempts made side by side now leave the plan, so it takes their steps.
-            owners = (event.task, *self.state.tree[event.task].rivals)
-            self.steps[event.task] = sorted(seq for owner in owners for seq in self.steps.get(owner, ()))
         apply(self.state, event)
         if type(event) not in _MINOR:
             self.steps.setdefault(event.task, []).append(event.seq)
@@ -93,10 +93,10 @@ class Reader:
             yield self._records
 
     def rows(self, search: str = "") -> list[RunRow]:
-        words = search.casefold().split()
+        words = searchable(search).split()
         with self._lock:
             runs = self._records.runs(limit=_SEARCHED_RUNS if words else MOST_RUNS)
-            runs = [run for run in runs if all(word in _searched(run) for word in words)][:MOST_RUNS]
+            runs = [run for run in runs if not words or _has_words(run, words)][:MOST_RUNS]
             self._running = {run.id for run in runs if run.status == "running"}
             labels = views.labels(runs)
             return [views.row(run, self._is_waiting(run.id), labels.get(run.goal, "")) for run in runs]
@@ -114,6 +114,13 @@ class Reader:
             raise NotFound(f"there is no run {one_line(run, 40)!r}")
         return views.row(found[0])
 
+    def whole_id(self, start: str) -> str:
+        with self._lock:
+            found = [run.id for run in self._records.journal.runs(prefix=start.lower(), limit=2)]
+        if found[1:] and start not in found:
+            raise NotFound(f"several runs' ids start with {one_line(start, 40)!r}: pick one from the list")
+        return found[0] if len(found) == 1 else start
+
     def latest(self, run: str) -> int:
         with self._lock:
             return self._follow(run).state.seq
@@ -129,11 +136,15 @@ class Reader:
                 result = result_of(self._follow(run).state, driven=False)
             count = 1 if after is None else min(max(state.seq - after, 1), MOST_EVENTS)
             events = islice(self._records.events(run, state.seq - count), count)
-            return views.run_view(state, result, events, self._unread(state) if at is None else ())
+            return views.run_view(state, result, events, self._pending(state) if at is None else views.Pending())
 
-    def unread_feedback(self, run: str) -> tuple[str, ...]:
+    def pending(self, run: str) -> views.Pending:
         with self._lock:
-            return self._unread(self._follow(run).state)
+            return self._pending(self._follow(run).state)
+
+    def _pending(self, state: RunState) -> views.Pending:
+        notice = last_notice(self.home, state.id, since=state.time) if state.status == "running" else ""
+        return views.Pending(self._unread(state), printable(notice))
 
     def _unread(self, state: RunState) -> tuple[str, ...]:
         """What PlanRefine has not seen, whether it is on record yet or still in the inbox."""
@@ -157,7 +168,7 @@ class Reader:
             state = self._follow(run).state_at(at, self._records)
             return replace(
                 state,
-                trail=list(state.trail),
+                file_events=list(state.file_events),
                 tree=state.tree.copy(),
                 questions=dict(state.questions),
                 snapshots_before=dict(state.snapshots_before),
@@ -204,5 +215,6 @@ class Reader:
         return followed
 
 
-def _searched(run: RunSummary) -> str:
-    return f"{run.id} {run.workspace} {run.goal}".casefold()
+def _has_words(run: RunSummary, words: list[str]) -> bool:
+    text = searchable(f"{run.id} {run.workspace} {run.goal}")
+    return all(word in text for word in words)

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import StreamingResponse
 
-from branchwork.data_structure.events import FileChanges
+from branchwork.data_structure.run.events import FileChanges
 from branchwork.report import prose
 from branchwork.report.write import render_report
 from branchwork.web import schemas
@@ -18,12 +18,14 @@ from branchwork.web.launcher import Launcher
 from branchwork.web.prompt import prompt_for
 from branchwork.web.reader import Reader
 from branchwork.web.stream import Stream, overview_of
-from branchwork.workspace.folder import Folder
+from branchwork.workflow.branching import workspace_in
+from branchwork.workspace.files.folder import Folder
 
 MOST_STEPS = 200
 
 At = Annotated[int | None, Query(ge=1, description="Go back to just after this event.")]
 FilePath = Annotated[str, Query(min_length=1, max_length=4_096, description="Relative to the run's workspace.")]
+OnlyPath = Annotated[str | None, Query(min_length=1, max_length=4_096, description="Give only this file.")]
 LeftBy = Annotated[str | None, Query(description="As this subtask left it; 0 is the run. By default, as it is now.")]
 
 
@@ -32,7 +34,10 @@ def reading_routes(reader: Reader, launcher: Launcher, closing: Callable[[], boo
 
     def files(run: str, task: str | None, at: int | None) -> Files:
         snapshot = None if task is None else snapshot_left_by(reader.detached(run, at), task, latest=at is None)
-        return Files(Folder(Path(reader.row(run).workspace), reader.home), reader.home, snapshot)
+        workspace = Path(reader.row(run).workspace)
+        with reader.records(run) as records:
+            branch = records.branch_of(run)
+        return Files(Folder(workspace_in(branch) if branch else workspace, reader.home), reader.home, snapshot)
 
     @router.get("/runs")
     def list_runs(search: Annotated[str, Query(max_length=1_000)] = "") -> schemas.Overview:
@@ -50,7 +55,8 @@ def reading_routes(reader: Reader, launcher: Launcher, closing: Callable[[], boo
 
     @router.get("/runs/{run}")
     def read_run(run: str, at: At = None) -> schemas.RunView:
-        return reader.view(run, at)
+        """The start of its id is enough."""
+        return reader.view(reader.whole_id(run), at)
 
     @router.get("/runs/{run}/tasks/{task}/activity")
     def read_activity(
@@ -70,8 +76,8 @@ def reading_routes(reader: Reader, launcher: Launcher, closing: Callable[[], boo
         return reader.changed_files(run, task, at)
 
     @router.get("/runs/{run}/tasks/{task}/diff")
-    def read_diff(run: str, task: str, at: At = None) -> schemas.Diff:
-        return diff_of(reader.home, reader.detached(run, at), task, latest=at is None)
+    def read_diff(run: str, task: str, at: At = None, path: OnlyPath = None) -> schemas.Diff:
+        return diff_of(reader.home, reader.detached(run, at), task, at is None, path)
 
     @router.get("/runs/{run}/file")
     def read_file(run: str, path: FilePath, task: LeftBy = None, at: At = None) -> schemas.FileText:

@@ -10,6 +10,7 @@ from branchwork.data_structure.messages import Usage
 from branchwork.data_structure.plan import MAX_MILESTONES, MAX_TEXT
 from branchwork.data_structure.questions import PauseReason, Response, Revision
 from branchwork.data_structure.result import Result
+from branchwork.report.overview import RunOverview
 from branchwork.report.wording import Tone
 
 Words = Annotated[str, Field(max_length=MAX_TEXT)]
@@ -47,11 +48,26 @@ class Choices(Budgets):
 
 
 class StartRequest(Choices):
-    """With `after`, it follows up that run, which must be of the server's workspace."""
+    """It has a `goal`, or the path of a `plan` file or task list in the server's workspace.
 
-    goal: Words
+    With `after`, it follows up that run, which must be of that workspace.
+    """
+
+    goal: Words = ""
+    plan: str | None = Field(None, min_length=1, max_length=4_096)
     after: str | None = Field(None, max_length=100)
+    branch: str | None = Field(None, max_length=200)
     checks: tuple[Words, ...] = Field((), max_length=MAX_MILESTONES)
+    check_each: tuple[Words, ...] = Field((), max_length=MAX_MILESTONES)
+
+
+class ReviewRequest(Choices):
+    """The change is all since HEAD left `base`, or else the uncommitted work. With no `goal`, its commits tell it."""
+
+    goal: Words = ""
+    base: str | None = Field(None, min_length=1, max_length=200)
+    checks: tuple[Words, ...] = Field((), max_length=MAX_MILESTONES)
+    fix: bool = False
 
 
 class RetryRequest(Budgets):
@@ -60,6 +76,10 @@ class RetryRequest(Budgets):
     task: str = Field(max_length=100)
     note: Words = ""
     revert: bool = False
+
+
+class SkipRequest(_Body):
+    task: str = Field(max_length=100)
 
 
 class UndoRequest(_Body):
@@ -94,9 +114,10 @@ class Fault(Record):
 
 
 class Problem(Record):
-    """`faults` are there when fields of the request are wrong."""
+    """`code` is the error's kind, such as `busy`. `faults` are there when fields of the request are wrong."""
 
     error: str
+    code: str
     faults: tuple[Fault, ...] = ()
 
 
@@ -107,13 +128,16 @@ class Launch(Record):
     goal: str
     phase: Literal["starting", "working", "stopped"] = "starting"
     notices: tuple[str, ...] = ()
+    at_start: str = ""
+    """The last notice from before the work began. Later ones pass, as a wait does."""
     coming: dict[str, str] = {}
     """By subtask, the end of a reply, or of a command's output, that is on its way."""
     error: str = ""
+    code: str = ""
 
 
 class RunRow(Record):
-    """`waiting` says that it is running, but has asked a person something."""
+    """`waiting` says that it is running, but has asked a person something. `status` may also be `undone`."""
 
     run_id: str
     goal: str
@@ -171,6 +195,8 @@ class RunView(Record):
 
     seq: int
     result: Result
+    overview: RunOverview
+    not_examined: tuple[str, ...]
     budgets: Budgets
     events: tuple[EventLine, ...]
     paused_for: PauseReason | None = None
@@ -180,6 +206,8 @@ class RunView(Record):
     """True also between two rounds of a review."""
     revisions: tuple[WordedRevision, ...] = ()
     unread_feedback: tuple[str, ...] = ()
+    waiting: str = ""
+    """A notice that came after the last event. In an outage it says why nothing happens."""
     follows: str | None = None
     """The run that it follows up."""
 
@@ -195,17 +223,17 @@ class Prompt(Record):
 
 
 class FileDiff(Record):
-    """`text` holds the hunks of a unified diff, or says why there are none."""
+    """`text` holds the hunks of a unified diff, or says why there are none. It is null where the reply had no room."""
 
     path: str
     kind: Literal["created", "changed", "deleted"]
     added: int
     removed: int
-    text: str
+    text: str | None
 
 
 class Diff(Record):
-    """`notes` tell of files that are left out."""
+    """It has every file, apart from those that git ignores, which `notes` sum up."""
 
     files: tuple[FileDiff, ...] = ()
     notes: tuple[str, ...] = ()

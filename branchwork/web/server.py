@@ -31,8 +31,8 @@ class PageServer:
             import uvicorn
         except ImportError as error:
             raise missing_extra("web", "branchwork serve") from error
+        from branchwork.web.access import Guard
         from branchwork.web.app import create_app
-        from branchwork.web.guard import Guard
         from branchwork.web.launcher import Launcher
         from branchwork.web.reader import Reader
 

@@ -11,6 +11,7 @@ from branchwork.errors import BranchworkError
 from branchwork.web.launcher import Launcher
 from branchwork.web.reader import NotFound, Reader
 from branchwork.web.schemas import Choices, Overview, Problem
+from branchwork.web.views import Pending
 
 _POLL_SECONDS = 0.15
 
@@ -35,7 +36,7 @@ class Stream:
     def __init__(self, reader: Reader, launcher: Launcher, run: str | None, after: int | None) -> None:
         self._reader, self._launcher, self._run, self._after = reader, launcher, run, after
         self._overview: Overview | None = None
-        self._sent: tuple[int, str | None, tuple[str, ...]] | None = None
+        self._sent: tuple[int, str | None, Pending] | None = None
         self._problem = ""
 
     async def messages(self, closing: Callable[[], bool]) -> AsyncIterator[bytes]:
@@ -56,19 +57,20 @@ class Stream:
                 self._overview = overview
                 yield _message("overview", overview)
             if self._run:
+                self._run = self._reader.whole_id(self._run)
                 yield from self._run_news(self._run, overview)
         except BranchworkError as error:
             starting = any(launch.run_id == self._run for launch in self._launcher.launches())
             if str(error) != self._problem and not (starting and isinstance(error, NotFound)):
                 self._problem, self._sent = str(error), None
-                yield _message("problem", Problem(error=str(error)))
+                yield _message("problem", Problem(error=str(error), code=error.code))
 
     def _run_news(self, run: str, overview: Overview) -> Iterator[bytes]:
-        # A driver that dies writes no event, nor does feedback that waits, so those count as news too.
+        # A driver that dies writes no event, nor does feedback that waits or an outage, so those count as news too.
         status = next((row.status for row in overview.runs if row.run_id == run), None)
-        if (self._reader.latest(run), status, self._reader.unread_feedback(run)) != self._sent:
+        if (self._reader.latest(run), status, self._reader.pending(run)) != self._sent:
             view = self._reader.view(run, after=self._after)
-            self._sent = (view.seq, status and view.result.status, view.unread_feedback)
+            self._sent = (view.seq, status and view.overview.status, Pending(view.unread_feedback, view.waiting))
             self._after, self._problem = view.seq, ""
             yield _message("run", view, str(view.seq))
 

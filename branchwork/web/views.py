@@ -3,14 +3,17 @@
 import os
 import time
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.edits import Edit, Modify
 from branchwork.data_structure.questions import Revision
 from branchwork.data_structure.result import Result
-from branchwork.data_structure.state import RunState
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.state import RunState
 from branchwork.data_structure.text import clip, one_line, printable
 from branchwork.journal.base import RunSummary
+from branchwork.report.findings import not_examined
+from branchwork.report.overview import overview, shown_status
 from branchwork.report.wording import edit_words, milestone_line, title, words_for
 from branchwork.web.schemas import Budgets, EventLine, RunRow, RunView, Step, WordedRevision
 
@@ -22,18 +25,28 @@ _COMPARED = 2_000
 _KEPT_START = 30
 
 
-def run_view(state: RunState, result: Result, events: Iterable[ev.Event], unread: tuple[str, ...]) -> RunView:
-    ticking = result.status == "running" and not state.questions
+class Pending(NamedTuple):
+    """What is new about a run, although no event says so."""
+
+    unread_feedback: tuple[str, ...] = ()
+    waiting: str = ""
+
+
+def run_view(state: RunState, result: Result, events: Iterable[ev.Event], pending: Pending) -> RunView:
+    ticking = result.status == "running" and not state.waits_for_person
     return RunView(
         seq=state.seq,
         result=result,
+        overview=overview(result),
+        not_examined=tuple(not_examined(result)),
         budgets=Budgets.model_construct(**state.limits.model_dump(include=set(Budgets.model_fields))),
         events=tuple(map(_line, events)),
         paused_for=state.paused_for if state.status == "paused" else None,
         quiet_seconds=max(0.0, time.time() - state.time) if ticking else None,
         reviewing=state.limits.review and state.review.due and not state.ended,
         revisions=tuple(_worded(state, revision) for revision in state.review.revisions),
-        unread_feedback=unread,
+        unread_feedback=pending.unread_feedback,
+        waiting=pending.waiting,
         follows=state.start.earlier[-1].id if state.start.earlier else None,
     )
 
@@ -49,7 +62,7 @@ def row(run: RunSummary, waiting: bool = False, label: str = "") -> RunRow:
     return RunRow(
         run_id=run.id,
         goal=one_line(run.goal, _MOST_GOAL),
-        status=run.status,
+        status=shown_status(run.status, run.undone),
         workspace=run.workspace,
         started=run.started,
         waiting=waiting,

@@ -5,12 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from branchwork.config.disk import open_regular
-from branchwork.data_structure.given import Attachment
+from branchwork.data_structure.inputs import Attachment
 from branchwork.data_structure.pictures import LARGEST_PICTURE, MOST_PICTURES
 from branchwork.errors import ToolError, UsageError
 from branchwork.tools.pictures import as_picture
-from branchwork.workspace.names import look
-from branchwork.workspace.reading import open_text
+from branchwork.workspace.files.names import look
+from branchwork.workspace.files.reading import open_text
 
 _MOST = 20
 _LONGEST = 500_000

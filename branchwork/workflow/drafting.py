@@ -6,21 +6,23 @@ from dataclasses import replace
 from typing import Any
 
 from branchwork.config.sources import Loaded
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.edits import Split
-from branchwork.data_structure.fold import fold
-from branchwork.data_structure.plan import Plan, SubtaskSpec
+from branchwork.data_structure.plan import Plan
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.fold import fold
+from branchwork.data_structure.subtask import ROOT
 from branchwork.data_structure.text import encodable
-from branchwork.data_structure.tree import ROOT, Subtask, Tree
+from branchwork.data_structure.tree import Tree
 from branchwork.errors import ProviderError, ToolError, UsageError
 from branchwork.journal.log import Log
 from branchwork.journal.sqlite import SqliteJournal
 from branchwork.tools.base import ToolResult
+from branchwork.tools.run_tools import ASK_HUMAN
 from branchwork.workflow.options import Options
 from branchwork.workflow.run import Run
 from branchwork.workflow.runner import first_event
 from branchwork.workflow.schedule import next_steps
-from branchwork.workflow.services import open_kit, open_services
+from branchwork.workflow.services import open_local_services, open_services
 
 
 async def draft(plan: Plan, loaded: Loaded, options: Options) -> Tree:
@@ -28,6 +30,8 @@ async def draft(plan: Plan, loaded: Loaded, options: Options) -> Tree:
     async with _scratch_run(plan, loaded, options) as run:
         while not run.state.tree.root.children:
             await _step(run)
+        for each in run.state.assumptions.values():
+            options.notify(f"The planner assumes: {each.text}")
         return run.state.tree
 
 
@@ -48,26 +52,11 @@ async def redraft(plan: Plan, feedback: str, loaded: Loaded, options: Options) -
 
 def plan_of(tree: Tree) -> Plan:
     """A tree as a plan file would hold it, without what was deleted."""
-    return Plan(goal=tree.root.goal, milestones=tree.root.written, subtasks=_specs(tree, tree.root))
-
-
-def _specs(tree: Tree, parent: Subtask) -> tuple[SubtaskSpec, ...]:
-    return tuple(
-        SubtaskSpec(
-            name=task.name,
-            goal=task.goal,
-            milestones=task.written,
-            criticism=task.criticism,
-            ability=task.ability,
-            needs=None if task.needs is None else tuple(need.name for need in tree.dependencies(task)),
-            expand=task.expand,
-            for_each=task.for_each,
-            may_fail=task.may_fail,
-            returns=task.returns,
-            subtasks=_specs(tree, task),
-        )
-        for task in tree.children(parent)
-        if not task.deleted
+    return Plan(
+        goal=tree.root.goal,
+        milestones=tree.root.written,
+        each_subtask=tree.each_subtask,
+        subtasks=tuple(tree.spec(task) for task in tree.children(tree.root) if not task.deleted),
     )
 
 
@@ -77,8 +66,9 @@ async def _scratch_run(plan: Plan, loaded: Loaded, options: Options) -> AsyncIte
     for warning in loaded.warnings:
         options.notify(warning)
     with closing(SqliteJournal(None)) as journal:
-        async with open_kit(loaded.settings, options) as kit:
+        async with open_local_services(loaded.settings, options) as kit:
             started = await first_event(plan, loaded, kit, options)
+            kit.tools.pop(ASK_HUMAN.name, None)  # A draft cannot wait for an answer.
             if kit.workspace.sandbox.kind == "unavailable" or loaded.settings.approve:  # Nobody is there to approve.
                 kit.tools.update(
                     {
@@ -91,7 +81,10 @@ async def _scratch_run(plan: Plan, loaded: Loaded, options: Options) -> AsyncIte
                 lease = journal.lease("draft")
                 # The file's author asks for the change and will see it, so only the goal's own milestones stay fixed.
                 planned = ev.PlanEdited(edits=(Split(target=ROOT, subtasks=started.subtasks),), author="model")
-                events = [started.model_copy(update={"subtasks": ()}), *([planned] if plan.subtasks else [])]
+                events = [
+                    started.model_copy(update={"subtasks": (), "task_list": None}),
+                    *([planned] if plan.subtasks else []),
+                ]
                 state = fold("draft", journal.append(lease, events))
                 with closing(Run(Log(state, journal, lease, *loaded.settings.secrets), services, options)) as run:
                     yield run

@@ -1,16 +1,16 @@
 """Driving a run on one machine: start the steps that are due, read the inbox, stop cleanly."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from branchwork.data_structure import events as ev
-from branchwork.data_structure.questions import Letter, Pause
-from branchwork.data_structure.state import RunState
+from branchwork.data_structure.questions import InboxMessage, Pause
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.state import RunState
 from branchwork.errors import JournalError
 from branchwork.workflow.budget import out_of_time
+from branchwork.workflow.checkpoints import stopping
 from branchwork.workflow.ending import end
-from branchwork.workflow.keeping import stopping
 from branchwork.workflow.run import Run
 from branchwork.workflow.schedule import Step, steps_to_start
 
@@ -19,7 +19,7 @@ _POLL_SECONDS = 0.1
 
 async def drive(run: Run, stale: int = 0) -> None:
     """Go on until the run ends or pauses. Requests to stop, up to the letter `stale`, were for an earlier driver."""
-    run.clear_drafts(list(run.state.tree.tasks.values()))
+    run.clear_drafts(list(run.state.tree.workers()))
     read = 0
     flying: dict[asyncio.Task[Pause | None], Step] = {}
     pause: Pause | None = None
@@ -29,7 +29,9 @@ async def drive(run: Run, stale: int = 0) -> None:
                 await run.options.gate()
             letters = run.log.inbox(read)
             read = letters[-1][0] if letters else read
-            run.log.record(*steering(run.state, letters))
+            if said := steering(run.state, letters):
+                run.log.record(*said)
+                await _abandon(flying, only=[task for task, step in flying.items() if _is_moot(run.state, step)])
             requests = [letter for number, letter in letters if number > stale]
             if any(letter.kind == "cancel" for letter in requests):
                 await _abandon(flying)
@@ -63,7 +65,7 @@ async def drive(run: Run, stale: int = 0) -> None:
     return None
 
 
-def reason_to_pause(state: RunState, letters: Iterable[Letter]) -> Pause | None:
+def reason_to_pause(state: RunState, letters: Iterable[InboxMessage]) -> Pause | None:
     """With only the last word left to write, there is nothing to save by pausing, unless a worker cannot write it."""
     done = state.tree.root.status == "done"
     for letter in letters:
@@ -72,14 +74,34 @@ def reason_to_pause(state: RunState, letters: Iterable[Letter]) -> Pause | None:
     return None if done else out_of_time(state)
 
 
-def steering(state: RunState, letters: Iterable[tuple[int, Letter]]) -> list[ev.Steered]:
-    """The steering messages that are not on record yet."""
-    new = [(number, letter) for number, letter in letters if letter.kind == "steer" and number > state.letters_read]
-    return [ev.Steered(text=letter.text, letter=number) for number, letter in new]
+def steering(state: RunState, letters: Iterable[tuple[int, InboxMessage]]) -> list[ev.Event]:
+    """What a person has said that is not on record yet: messages, skips, and answers that no step waits for."""
+    said, latest = list[ev.Event](), {}
+    for number, letter in letters:
+        if letter.kind == "steer" and number > state.letters_read:
+            said.append(ev.Steered(text=letter.text, letter=number))
+        elif letter.kind == "skip" and number > state.letters_read:
+            said.append(ev.SkipAsked(task=letter.text, letter=number))
+        elif letter.kind == "response":
+            latest[letter.question] = letter.response
+    answers = ((each, latest.get(each.id)) for each in state.blocked.values())
+    return [*(ev.Responded(task=q.task, question=q.id, response=answer) for q, answer in answers if answer), *said]
 
 
-async def _abandon(flying: dict[asyncio.Task[Pause | None], Step]) -> None:
-    for task in flying:
+def _is_moot(state: RunState, step: Step) -> bool:
+    """Now that a person has spoken. A step that commits or merges is left to finish."""
+    if step.action == "ask" or (step.action == "review" and state.to_skip):
+        return True
+    dropping = {each.id for task in state.to_skip for each in state.tree.walk(state.tree[task])}
+    return step.task in dropping and step.action in ("plan", "execute", "check", "judge", "reflect", "refine")
+
+
+async def _abandon(
+    flying: dict[asyncio.Task[Pause | None], Step], only: Sequence[asyncio.Task[Pause | None]] | None = None
+) -> None:
+    tasks = list(flying) if only is None else only
+    for task in tasks:
         task.cancel()
-    await asyncio.gather(*flying, return_exceptions=True)
-    flying.clear()
+    await asyncio.gather(*tasks, return_exceptions=True)
+    for task in tasks:
+        del flying[task]

@@ -5,32 +5,44 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from branchwork.agents import outline
-from branchwork.checks import doubts, guard
-from branchwork.data_structure import events as ev
+from branchwork.agents.briefing import outline
+from branchwork.checks import protection, verification_warnings
+from branchwork.checks.files_state import files_state
 from branchwork.data_structure.limits import Limits
-from branchwork.data_structure.questions import Letter
-from branchwork.data_structure.state import RunState
+from branchwork.data_structure.questions import InboxMessage
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.attribution import task_at_work
+from branchwork.data_structure.run.state import RunState
+from branchwork.data_structure.subtask import ROOT, Subtask
 from branchwork.data_structure.text import clip, one_line
-from branchwork.data_structure.trail import task_at_work
-from branchwork.data_structure.tree import ROOT, Subtask, Tree
+from branchwork.data_structure.tree import Tree
 from branchwork.errors import JournalError
 from branchwork.journal.base import Busy, LeaseLost
 from branchwork.journal.log import Log
 from branchwork.journal.records import Records
-from branchwork.workflow.keeping import INCOMPLETE, account, keeps_snapshots
-from branchwork.workspace.copies.kept import clear_away
-from branchwork.workspace.snapshots.archive import Snapshots
+from branchwork.journal.undo import snapshots_of
+from branchwork.workflow.checkpoints import INCOMPLETE, account, keeps_snapshots
+from branchwork.workflow.status import status_of
+from branchwork.workspace.worktrees import clear_away
 
 CANCELLED = "The run was cancelled."
+
+MOST_RESTARTS = 2
 
 _NAMED = 10
 _LEAVING_SECONDS = 3
 
 
 async def end(state: RunState, home: Path, failure: str = "", cancelled: bool = False) -> list[ev.Event]:
-    """The last events of a run. `failure` or `cancelled` ends one that is not finished."""
-    return await asyncio.to_thread(_last_events, state, home, failure, cancelled)
+    """The last events of a run. `failure` or `cancelled` ends one that is not finished.
+
+    If the files are no longer those that the goal passed on, it is verified again instead.
+    """
+    found, passed = state.verification, state.tree.root.status == "done" and not failure and not cancelled
+    moved = passed and bool(found.files) and found.files != await files_state(state)
+    if moved and found.restarts < MOST_RESTARTS:
+        return [ev.VerificationRestarted()]
+    return await asyncio.to_thread(_last_events, state, home, failure, cancelled, moved)
 
 
 def cancel(records: Records, run: str) -> None:
@@ -38,7 +50,7 @@ def cancel(records: Records, run: str) -> None:
     records.require_open(run)
     if _cancel_if_free(records, run):
         return
-    records.journal.post(run, Letter(kind="cancel"))
+    records.journal.post(run, InboxMessage(kind="cancel"))
     # A driver that has just paused holds the run a little longer, and reads no more letters.
     deadline = time.monotonic() + _LEAVING_SECONDS
     while records.summary(run).status == "paused" and time.monotonic() < deadline:
@@ -59,33 +71,45 @@ def _cancel_if_free(records: Records, run: str) -> bool:
     return False
 
 
-def _last_events(state: RunState, home: Path, failure: str, cancelled: bool) -> list[ev.Event]:
+def _last_events(state: RunState, home: Path, failure: str, cancelled: bool, moved: bool = False) -> list[ev.Event]:
     root, snapshot, files = Path(state.start.workspace), [], None
-    before, originals = state.start.check_inputs, state.verification.originals
-    inputs = guard.check_inputs(root, guard.check_commands(state.start), before)
+    (before, inputs), originals = protection.then_and_now(state.start, root), state.verification.originals
     harmless = originals.files if originals and not originals.failure else ()
-    warnings = [*guard.tampering(before, inputs, harmless), *doubts.for_user(state)]
+    doubts = [*protection.tampering(before, inputs, harmless), *verification_warnings.for_user(state)]
+    warnings, last = list(doubts), None
     if keeps_snapshots(state):
         try:
-            snapshots = Snapshots(home, root)
+            snapshots = snapshots_of(home, state)
             last = ev.SnapshotTaken(task=task_at_work(state), when="after", id=snapshots.take().id)
             snapshot = [last] if last.id != state.snapshots_after.get(ROOT) else []
             files, harm = account(snapshots, state, last)
             warnings += harm
         except JournalError as error:
             warnings.append(f"{error}; {INCOMPLETE}")
-    unmerged = {task: name for task, name in state.copies.items() if not state.tree[task].rival}
+    unmerged = {task: name for task, name in state.copies.items() if task in state.tree.tasks}
     for task, folder in clear_away(home, state.id, unmerged).items():
         warnings.append(f"the work of subtask {task} was not merged into the workspace; its copy is kept in {folder}")
     if state.steering_waits:
         warnings.append(f"the run ended before it could act on your message: {one_line(state.steering[-1], 200)}")
-    if state.tree.root.status == "done" and not failure and not cancelled:
+    status, why = status_of(state, files_kept_still=not moved)
+    if status != "failed" and not failure and not cancelled:
         warnings += outline.dropped(state.tree.walk())
-        ended = ev.RunEnded(status="done", files=files)
+        ended = ev.RunEnded(status=status, message=why, files=files)
     else:
         message = CANCELLED if cancelled else failure or _account(state.tree, state.limits)
-        ended = ev.RunEnded(status="failed", message=message, files=files, cancelled=cancelled)
-    return [*(ev.Warned(text=text) for text in warnings if text not in state.warnings), *snapshot, ended]
+        unconfirmed = () if state.verification.audited else _checked_before(state, last)
+        ended = ev.RunEnded(status="failed", message=message, files=files, cancelled=cancelled, unconfirmed=unconfirmed)
+    warned = [ev.Warned(text=text, about_checks=text in doubts) for text in warnings if text not in state.warnings]
+    return [*warned, *snapshot, ended]
+
+
+def _checked_before(state: RunState, last: ev.SnapshotTaken | None) -> tuple[str, ...]:
+    """The subtasks that were checked on other files than the run's `last`, or may have been."""
+    same = set()
+    if last:
+        same = {task for task, id in state.snapshots_after.items() if id == last.id}
+        same |= {last.task, *(level.id for level in state.tree.ancestors(state.tree[last.task]))}
+    return tuple(task.id for task in state.tree.walk() if task.verdicts and task.id not in same)
 
 
 def _has_failed(task: Subtask) -> bool:

@@ -8,20 +8,21 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from branchwork.agents.briefing import relied_on
-from branchwork.agents.role import Events
+from branchwork.agents.briefing.sections import relied_on
+from branchwork.agents.context import Events
 from branchwork.checks.values import BadValue, as_json
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.items import child_for
 from branchwork.data_structure.limits import MOST_SUBTASKS
 from branchwork.data_structure.plan import A_LIST
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.subtask import Subtask
 from branchwork.data_structure.text import clip, one_line
-from branchwork.data_structure.tree import Subtask, Tree
+from branchwork.data_structure.tree import Tree
 from branchwork.data_structure.validation import explain
 from branchwork.data_structure.verdicts import Verdict
 from branchwork.errors import ToolError
-from branchwork.workspace.folder import Folder
-from branchwork.workspace.search import chooser
+from branchwork.workspace.files.folder import Folder
+from branchwork.workspace.files.search import chooser
 
 _MOST_FILES = 200_000
 _MOST_COLLECTED = 20_000_000

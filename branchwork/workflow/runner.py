@@ -4,58 +4,75 @@ import asyncio
 import secrets
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from branchwork.agents.route import assignable
-from branchwork.checks import guard, held_out
+from branchwork.checks import held_out, protection
 from branchwork.checks.functions import names_in
+from branchwork.checks.proof_files import needed_by
 from branchwork.config.settings import Settings
-from branchwork.config.sources import Loaded, journal_of, load_settings, storable
-from branchwork.data_structure import events as ev
-from branchwork.data_structure.edit_rules import Rules, edited
+from branchwork.config.sources import Loaded, journal_of, storable
+from branchwork.data_structure.edit_rules import Rules, check_abilities, check_kinds, edited
 from branchwork.data_structure.edits import Split
-from branchwork.data_structure.fold import fold
 from branchwork.data_structure.plan import MAX_TEXT, Milestone, Plan, SubtaskSpec
 from branchwork.data_structure.result import Result, result_of, way_back
-from branchwork.data_structure.retry import in_the_way
-from branchwork.data_structure.state import RunState
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.fold import fold
+from branchwork.data_structure.run.retry import in_the_way
+from branchwork.data_structure.run.state import RunState
+from branchwork.data_structure.subtask import ROOT
+from branchwork.data_structure.task_list import Backlog
 from branchwork.data_structure.text import encodable, one_line
-from branchwork.data_structure.tree import ROOT, Tree
+from branchwork.data_structure.tree import Tree
 from branchwork.data_structure.validation import explain
 from branchwork.errors import JournalError, UsageError
 from branchwork.functions.schema import compact_schema
 from branchwork.journal import undo
 from branchwork.journal.log import Log
 from branchwork.journal.records import Records
-from branchwork.journal.scrubbing import scrubbed
-from branchwork.workflow import follow_up, keeping
+from branchwork.journal.scrubbing import scrubbed, without
+from branchwork.workflow import branching, change_review, checkpoints, follow_up
 from branchwork.workflow.attachments import read_attachments
+from branchwork.workflow.budget import usual_cap
 from branchwork.workflow.driver import drive
+from branchwork.workflow.notifying import notifying
 from branchwork.workflow.options import Options
 from branchwork.workflow.run import Run
-from branchwork.workflow.services import Kit, open_kit, open_services
-from branchwork.workspace.folder import Folder
-from branchwork.workspace.instructions import read_instructions
+from branchwork.workflow.services import LocalServices, open_local_services, open_services
+from branchwork.workflow.ticks import placed
+from branchwork.workspace.files.folder import Folder
+from branchwork.workspace.files.instructions import read_instructions
 
 
-def plan_for(goal: str | Plan, checks: Sequence[str | Callable[..., Any]] = ()) -> Plan:
-    """A goal or a plan, with the user's checks among the root's milestones."""
+def plan_for(
+    goal: str | Plan,
+    checks: Sequence[str | Callable[..., Any]] = (),
+    check_each: Sequence[str | Callable[..., Any]] = (),
+) -> Plan:
+    """A goal or a plan, with the user's checks among the milestones of the root, and of each subtask."""
     if isinstance(goal, str) and not goal.strip():
         raise UsageError("the goal is empty: say what should be done")
     if isinstance(goal, str) and len(goal) > MAX_TEXT:
         raise UsageError(f"the goal is over {MAX_TEXT:,} characters: put its data in a file, and name that")
-    if not all(command.strip() for command in checks if isinstance(command, str)):
+    if not all(command.strip() for command in (*checks, *check_each) if isinstance(command, str)):
         raise UsageError("a check is empty: give a command that exits 0 when the goal is met")
     try:
         plan = Plan(goal=encodable(goal)) if isinstance(goal, str) else goal
-        added = [Milestone.model_validate(each if callable(each) else {"run": encodable(each)}) for each in checks]
-        return Plan(goal=plan.goal, milestones=(*plan.milestones, *added), subtasks=plan.subtasks)
+        whole = Plan(
+            goal=plan.goal,
+            milestones=(*plan.milestones, *map(_milestone, checks)),
+            each_subtask=tuple(dict.fromkeys([*plan.each_subtask, *map(_milestone, check_each)])),
+            subtasks=plan.subtasks,
+        )
+        return plan.model_copy(update=dict(whole)) if isinstance(plan, Backlog) else whole
     except ValidationError as error:
         raise UsageError(explain(error)) from error
+
+
+def _milestone(check: str | Callable[..., Any]) -> Milestone:
+    return Milestone.model_validate(check if callable(check) else {"run": encodable(check)})
 
 
 async def start(plan: Plan, loaded: Loaded, options: Options, run_id: str | None = None) -> Result:
@@ -110,7 +127,9 @@ class Retry:
 
     def check(self, state: RunState) -> None:
         if not state.ended:
-            raise UsageError(f"run {state.id} has not ended; `branchwork resume` goes on with it")
+            raise UsageError(f"run {state.id} has not ended; `branchwork resume` goes on with it", code="not_ended")
+        if state.only_reviews:
+            raise UsageError(f"run {state.id} is a review, which does no work; review again, with --fix to mend faults")
         if self.task not in state.tree.tasks:
             raise UsageError(f"run {state.id} has no subtask {self.task!r}; `branchwork show` lists them")
         if failed := in_the_way(state.tree, state.tree[self.task]):
@@ -124,19 +143,25 @@ def new_run_id() -> str:
     return secrets.token_hex(6)
 
 
-async def first_event(plan: Plan, loaded: Loaded, kit: Kit, options: Options) -> ev.RunStarted:
+async def first_event(plan: Plan, loaded: Loaded, kit: LocalServices, options: Options) -> ev.RunStarted:
     """Raises UsageError if the plan breaks a rule, before anything is stored or any model is loaded."""
     settings, root = loaded.settings, kit.workspace.folder.root
     if not all(command.strip() for command in settings.holdout):
         raise UsageError("a held-out check is empty: give a command that exits 0 when the goal is met")
-    if unknown := set(names_in(plan.milestones, plan.subtasks)) - options.checks.keys():
+    plan = await asyncio.to_thread(placed, plan_for(plan, check_each=settings.check_each), root, options.on_branch)
+    if unknown := set(names_in((*plan.milestones, *plan.each_subtask), plan.subtasks)) - options.checks.keys():
         raise UsageError(f"function: {min(unknown)} is only a name; give the function itself in Python, or use run")
+    rules = Rules("person", settings.limits, kit.dispatcher.assignable, kinds=kit.kinds)
+    check_abilities(None, (*plan.milestones, *plan.each_subtask), rules)
+    check_kinds((*plan.milestones, *plan.each_subtask), rules)
     if plan.subtasks:
-        rules = Rules("person", settings.limits, assignable(kit.dispatcher.routes))
         edited(Tree.for_goal(plan.goal), [Split(target=ROOT, subtasks=plan.subtasks)], rules)
     schema = compact_schema(TypeAdapter(options.answer_type).json_schema()) if options.answer_type else None
     before = follow_up.find_earlier(options.after, settings) if options.after is not None else None
-    inherited = follow_up.checks_to_inherit(before, options.notify) if before else ()
+    if before and options.on_branch and not plan.each_subtask:  # Or it would commit before they have run.
+        plan = plan.model_copy(update={"each_subtask": tuple(each for each in before.start.each_subtask if each.run)})
+    undone = follow_up.undone_before(before, settings) if before else {}
+    inherited = follow_up.checks_to_inherit(before, undone, kit.kinds, options.notify) if before else ()
     if before and (flags := follow_up.missing_grants(before, settings)):
         options.notify(f"The earlier run had {flags}, and this one does not. If its checks need that, give it again.")
     unseen = [*settings.holdout, *held_out.commands_in(inherited)]
@@ -151,32 +176,45 @@ async def first_event(plan: Plan, loaded: Loaded, kit: Kit, options: Options) ->
         holdout=settings.holdout,
         hidden=tuple(path for path in held_out.files_to_hide(root, unseen, _words_of(plan)) if path not in seen),
         attachments=read_attachments(options.attach, root, before.start.attachments if before else {}, options.notify),
-        earlier=follow_up.runs_up_to(before) if before else (),
+        earlier=follow_up.runs_up_to(before, undone) if before else (),
         inherited=inherited,
+        lacking_checks=follow_up.python_checks_lacking(before, options.checks) if before else (),
+        branch=options.on_branch,
+        under_review=options.under_review,
+        base=await change_review.base_of(options.under_review, kit.workspace) if options.under_review else None,
+        proof_files=needed_by((each.milestone.run or "" for each in inherited), before.proof_files if before else {}),
     )
+    if started.lacking_checks:
+        options.notify(
+            f"Give these Python checks again, or this run ends unverified: {', '.join(started.lacking_checks)}"
+        )
     if started.hidden:
         options.notify(f"Held out from the models: {', '.join(started.hidden)}. A file that the goal names stays open.")
     kit.workspace.folder.guard((), started.hidden)
     instructions, warnings = await asyncio.to_thread(read_instructions, kit.workspace.folder, settings.home)
     for warning in warnings:
         options.notify(warning)
-    started = scrubbed(started.model_copy(update={"instructions": instructions}), *settings.secrets)
-    if not (commands := guard.check_commands(started)):
-        return started
-    return started.model_copy(update={"check_inputs": await asyncio.to_thread(guard.check_inputs, root, commands)})
+    kit.workspace.secrets.refresh()
+    attachments = {name: without(kit.workspace.secrets, each) for name, each in started.attachments.items()}
+    read = {"instructions": without(kit.workspace.secrets, instructions), "attachments": attachments}
+    started = scrubbed(started.model_copy(update=read), *settings.secrets)
+    return await asyncio.to_thread(protection.at_the_start, started)
 
 
 def _words_of(part: Plan | SubtaskSpec) -> Iterator[str]:
     yield from (part.goal, *(milestone.describe() for milestone in part.milestones))
+    yield from (milestone.describe() for milestone in (part.each_subtask if isinstance(part, Plan) else ()))
     for subtask in part.subtasks:
         yield from _words_of(subtask)
 
 
 def settings_to_resume(records: Records, state: RunState, flags: Mapping[str, Any], trust: bool) -> Loaded:
-    own = {"home": records.home, "workspace": state.start.workspace}
-    loaded = load_settings({**flags, **own}, trust=trust, stored=state.settings)
+    loaded = branching.settings_of(state, {**flags, "home": records.home}, trust)
     if loaded.settings.holdout != state.start.holdout:
         raise UsageError("--holdout is fixed when a run starts, since models may have seen the files by now")
+    standing = {each.run for each in state.start.each_subtask}
+    if flags.get("check_each") and not standing.issuperset(map(str.strip, loaded.settings.check_each)):
+        raise UsageError("--check-each is fixed when a run starts; give it to a new run, which can follow this one up")
     Folder(
         loaded.settings.workspace,
         records.home,
@@ -188,7 +226,8 @@ def settings_to_resume(records: Records, state: RunState, flags: Mapping[str, An
 def _require_checks(state: RunState, options: Options) -> None:
     """Without one, the run could only pass or fail for the wrong reason."""
     start = state.start
-    if missing := [name for name in names_in(start.milestones, start.subtasks) if name not in options.checks]:
+    names = names_in((*start.milestones, *start.each_subtask), start.subtasks)
+    if missing := [name for name in names if name not in options.checks]:
         raise UsageError(
             f"run {state.id} has Python checks ({one_line(', '.join(dict.fromkeys(missing)), 200)}), which cannot be "
             "stored; go on with branchwork.resume, passing the checks= and plan= that it was started with"
@@ -203,7 +242,7 @@ def _newly_protected(settings: Settings, earlier: Mapping[str, Any]) -> dict[str
     whole = [path for path in settings.protect if path not in earlier.get("protect", ())]
     existing = [path for path in settings.protect_existing if path not in earlier.get("protect_existing", ())]
     Folder(root, settings.home, existing)
-    return guard.fingerprint(root, [*whole, *guard.existing_files(root, existing)])
+    return protection.fingerprint(root, [*whole, *protection.existing_files(root, existing)])
 
 
 async def resumption(
@@ -213,38 +252,39 @@ async def resumption(
     root = loaded.settings.workspace
     if retry and retry.revert:
         await asyncio.to_thread(_undo_first, records, state, retry.task, options.notify)
-    if changed := guard.changed(root, state.protected):
+    await asyncio.to_thread(branching.follow_branch, records, state)
+    if changed := protection.changed(root, state.protected):
         raise UsageError(
             f"{', '.join(changed)} is protected and has changed, so run {state.id} could not end done; "
             "put it back (`branchwork diff` shows how it differs), or start a new run"
         )
     protected = _newly_protected(loaded.settings, state.settings)
-    found = await keeping.starting(state, records.home) if loaded.settings.snapshots else []
-    afresh = not retry and keeping.may_have_changed(state, found if loaded.settings.snapshots else None)
+    found = await checkpoints.starting(state, records.home) if loaded.settings.snapshots else []
+    afresh = not retry and checkpoints.may_have_changed(state, found if loaded.settings.snapshots else None)
     resumed = ev.RunResumed(
         limits=loaded.settings.limits, settings=storable(loaded), protected=protected, verify_afresh=afresh
     )
-    retries = keeping.redoing(state, ev.Retried(task=retry.task, note=retry.note) if retry else None)
+    retries = checkpoints.redoing(state, ev.Retried(task=retry.task, note=retry.note) if retry else None)
     return [*found, resumed, *retries]
 
 
 def _undo_first(records: Records, state: RunState, task: str, notify: Callable[[str], None]) -> None:
     def name(what: str, paths: Sequence[str]) -> None:
         if paths:
-            notify(f"{what}: {keeping.some(paths)}")
+            notify(f"{what}: {checkpoints.some(paths)}")
 
-    restored = undo.undo_for_retry(records, state, task, partial(name, "Edits of your own may go too, from"))
+    restored = undo.undo_for_retry(records, state, task)
     notify(f"Took back the earlier attempt's changes; `{way_back(state.id, restored.saved)}` brings them back.")
     name("Not undone", (*restored.not_kept, *restored.staying))
     if restored.failed:
-        raise JournalError(f"cannot put the files back, so nothing was retried: {keeping.some(restored.failed)}")
+        raise JournalError(f"cannot put the files back, so nothing was retried: {checkpoints.some(restored.failed)}")
 
 
 @asynccontextmanager
-async def _open_kit(loaded: Loaded, options: Options) -> AsyncIterator[Kit]:
+async def _open_kit(loaded: Loaded, options: Options) -> AsyncIterator[LocalServices]:
     for warning in loaded.warnings:
         options.notify(warning)
-    async with open_kit(loaded.settings, options) as kit:
+    async with open_local_services(loaded.settings, options) as kit:
         if kit.workspace.sandbox.kind == "unavailable" and options.human is None:
             raise UsageError(
                 "no sandbox works on this machine, and there is no terminal to ask before each command. "
@@ -255,7 +295,9 @@ async def _open_kit(loaded: Loaded, options: Options) -> AsyncIterator[Kit]:
 
 async def _drive(run: Run, stale: int) -> Result:
     run.prepare()
-    async with run.traced():
+    if cap := usual_cap(run.state.limits, run.services.priced):
+        run.options.notify(cap)
+    async with notifying(run.services.settings.notify, run.state, run.options.notify), run.traced():
         await drive(run, stale)
     return typed_result(run.state, run.options)
 

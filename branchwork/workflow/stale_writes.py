@@ -12,8 +12,8 @@ from weakref import WeakValueDictionary
 from branchwork.data_structure.conversation import Conversation
 from branchwork.errors import ToolError
 from branchwork.tools.base import Tool, ToolResult
-from branchwork.workspace.copies.stamps import Stamp, stamp_of
-from branchwork.workspace.folder import Folder
+from branchwork.workspace.files.folder import Folder
+from branchwork.workspace.history.copies.stamps import Stamp, stamp_of
 
 _FILE_TOOLS = ("read_file", "write_file", "edit_file", "edit_notebook")
 

@@ -1,7 +1,6 @@
-"""deepagents-acp, set up as its users do: `python deep_agent.py URL`. It runs in .venv-agents."""
+"""deepagents-acp, set up as its users do: `python deep_agent.py`. It runs in .venv-agents."""
 
 import asyncio
-import sys
 
 from acp import run_agent
 from deepagents import create_deep_agent
@@ -13,7 +12,7 @@ from langgraph.checkpoint.memory import MemorySaver
 
 def build(session):
     return create_deep_agent(
-        model=ChatOpenAI(model="scripted", base_url=sys.argv[1], api_key="unused"),
+        model=ChatOpenAI(model="scripted", api_key="unused"),
         backend=FilesystemBackend(root_dir=session.cwd, virtual_mode=True),
         checkpointer=MemorySaver(),
         interrupt_on={"write_file": True},

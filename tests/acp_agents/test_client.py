@@ -1,12 +1,8 @@
 import asyncio
 import json
 import os
-import shlex
-import sys
-import textwrap
 import time
 from functools import partial
-from pathlib import Path
 
 import pytest
 
@@ -14,53 +10,30 @@ import branchwork
 from branchwork.cli import main
 from branchwork.config.sources import default_home
 from branchwork.testing import ScriptedModel
+from tests.acp_agents.conftest import PLAN, WRITES, Person
 from tests.scripts import file, script, split, stage, subtask
 
-AGENT = Path(__file__).with_name("scripted_agent.py")
-PLAN = split(subtask("Write", file("out.txt", "right")))
+BEATS = "while :; do echo >> beat; sleep 0.05; done"
 LOGGED_OUT = "ERRORS = {'session/new': {'code': -32000, 'message': 'Authentication required'}}"
-WRITES = 'it.write("out.txt", "right")'
 
 
-@pytest.fixture
-def agent(tmp_path):
-    def command(turn, top=""):
-        path = tmp_path / "script.py"
-        body = textwrap.indent(textwrap.dedent(turn), "    ")
-        head = "import json, os, subprocess, sys, time\nfrom pathlib import Path"
-        path.write_text(f"{head}\nNOTES = Path({str(tmp_path)!r})\n{top}\ndef turn(it):\n{body}\n")
-        return shlex.join([sys.executable, "-S", str(AGENT), str(path)])
-
-    return command
+def has_ended(beat):
+    """Whether the process that kept adding to this file is gone. Its id is of no use outside the sandbox."""
+    size = beat.stat().st_size
+    time.sleep(0.5)
+    return beat.stat().st_size == size
 
 
-@pytest.fixture
-def run(workspace):
-    def run(plan=PLAN, **keywords):
-        return branchwork.run("Write it", model=ScriptedModel(script(plan=plan)), workspace=workspace, **keywords)
-
-    return run
-
-
-class Person:
-    def __init__(self, action):
-        self.action, self.asked = action, []
-
-    async def respond(self, question, run):
-        self.asked.append(question.text)
-        return branchwork.Response(action="accept" if ".work" in question.text else self.action)
-
-
-def ends(pid):
-    for _ in range(100):
-        try:
-            os.kill(pid, 0)
-            if sys.platform == "linux" and ") Z" in Path(f"/proc/{pid}/stat").read_text():
-                return True
-        except OSError:
-            return True
-        time.sleep(0.05)
-    return False
+def test_an_agents_notes_and_assumptions_reach_later_subtasks(agent, run):
+    command = agent(r"""
+        if "Use make." in it.prompt:
+            return it.say("I was told." if "A2: Tabs." in it.prompt else "I was not.")
+        it.say("A <notes>tag</notes> stays.\n<notes>Use make.</notes>\n")
+        it.say("<assumptions>\n- Euros.\n2. Tabs.\n</assumptions>")
+    """)
+    result = run(plan=split(subtask("A"), subtask("B")), agent=command)
+    assert [task.result for task in result.tasks] == ["A <notes>tag</notes> stays.", "I was told."]
+    assert result.assumptions == ("Euros.", "Tabs.")
 
 
 def test_a_failed_check_goes_back_to_the_agent_and_its_work_is_on_record(agent, run):
@@ -79,6 +52,16 @@ def test_a_failed_check_goes_back_to_the_agent_and_its_work_is_on_record(agent, 
     assert reports == ["Let me write it.", "Write: out.txt", "Write returned"] * 2
     usage = result.usage_by_ability["task_execution"]
     assert (usage.prompt_tokens, usage.cached_tokens, usage.completion_tokens, usage.cost) == (2_000, 1_200, 200, 0.5)
+
+
+def test_a_running_total_of_tokens_is_counted_once(agent, run):
+    command = agent(f"""
+        for total in (300, 5_000):
+            it.update("usage_update", used=1, size=2, cumulativeUsage=dict(totalTokens=total, outputTokens=200))
+        {WRITES}
+    """)
+    usage = run(agent=command).usage_by_ability["task_execution"]
+    assert (usage.prompt_tokens, usage.completion_tokens, usage.estimated) == (4_800, 200, False)
 
 
 def test_its_parallel_work_is_merged_and_can_be_undone(agent, run, workspace, put):
@@ -105,9 +88,9 @@ def test_it_may_not_write_what_is_protected_or_outside(agent, run, put, tmp_path
     assert kept.read_text() == "kept" and not (tmp_path / "outside.txt").exists()
 
 
-def test_a_protected_file_that_it_changes_unasked_fails_the_run(agent, run, put):
+def test_with_no_sandbox_a_protected_file_that_it_changes_unasked_fails_the_run(agent, run, put):
     put("kept.txt", "kept")
-    result = run(agent=agent(f'Path("kept.txt").write_text("changed"); {WRITES}'), protect=["kept.txt"])
+    result = run(agent=agent(f'Path("kept.txt").write_text("changed"); {WRITES}'), protect=["kept.txt"], sandbox="none")
     assert result.status == "failed" and "kept.txt" in result.message
 
 
@@ -115,7 +98,7 @@ def test_a_protected_file_that_it_changes_unasked_fails_the_run(agent, run, put)
 def test_with_approve_a_person_answers_its_requests(agent, run, workspace, action, status):
     person = Person(action)
     assert run(agent=agent(WRITES), approve=True, human=person, max_attempts=1).status == status
-    assert person.asked[1:] == ["Write: out.txt"]
+    assert set(person.asked[1:]) == {"Write: out.txt"}
     assert (workspace / "out.txt").exists() == (action == "accept")
 
 
@@ -145,11 +128,11 @@ def test_a_turn_that_goes_wrong_fails_the_attempt(agent, run, turn, evidence):
     assert result.status == "failed" and evidence in result.tasks[0].failure
 
 
-def test_an_agent_that_hangs_is_stopped(agent, run, tmp_path):
-    command = agent('(NOTES / "pid").write_text(str(os.getpid())); time.sleep(600)')
+def test_an_agent_that_hangs_is_stopped(agent, run, workspace):
+    command = agent(f"os.system({BEATS!r})")
     result = run(agent=command, max_attempts=1, request_timeout=1)
     assert "was silent for 1 s" in result.tasks[0].failure
-    assert ends(int((tmp_path / "pid").read_text()))
+    assert has_ended(workspace / "beat")
 
 
 @pytest.mark.parametrize(
@@ -173,9 +156,9 @@ def test_the_time_budget_stops_an_agent_that_goes_round_in_circles(agent, run):
 
 
 def test_cancelling_ends_the_agent_and_its_children(agent, workspace, tmp_path):
-    command = agent("""
-        child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
-        it.write("pids", f"{os.getpid()} {child.pid}")
+    command = agent(f"""
+        subprocess.Popen({BEATS!r}, shell=True, start_new_session=True)
+        it.write("beat", "")
         time.sleep(600)
     """)
 
@@ -195,7 +178,7 @@ def test_cancelling_ends_the_agent_and_its_children(agent, workspace, tmp_path):
         await asyncio.wait([work])
 
     asyncio.run(cancelled())
-    assert all(ends(int(pid)) for pid in (workspace / "pids").read_text().split())
+    assert has_ended(workspace / "beat")
 
 
 def test_a_yaml_agent_with_a_command_takes_the_subtasks_of_its_ability(agent, run, tmp_path):
@@ -216,11 +199,10 @@ def test_a_workspace_cannot_name_an_agent_without_trust(agent, run, put, workspa
     assert run(max_attempts=1).status == "failed" and not (workspace / "out.txt").exists()
 
 
-def test_the_evaluator_is_shown_its_calls_and_held_out_files_get_a_warning(agent, workspace):
+def test_the_evaluator_is_shown_its_calls(agent, workspace):
     model = ScriptedModel(script(plan=split(subtask("Write"))))
-    result = branchwork.run("Write it", model=model, workspace=workspace, agent=agent(WRITES), holdout=["true"])
+    branchwork.run("Write it", model=model, workspace=workspace, agent=agent(WRITES))
     assert "Write: out.txt" in next(seen.text for seen in model.requests if stage(seen) == "judge")
-    assert any("can read the held-out" in warning for warning in result.warnings)
 
 
 def test_with_no_endpoint_it_plans_repairs_and_verifies_in_copies(agent, workspace, put):
@@ -237,9 +219,9 @@ def test_with_no_endpoint_it_plans_repairs_and_verifies_in_copies(agent, workspa
             milestone = {"description": "written", "run": f"grep right {it.folder}/out.txt"}
             change = {"target_subtask_id": "1", "milestones": [milestone], "recheck": True}
             calls(("SUBTASK_MODIFY", change), ("REFINE_SUBMIT", {}))
-        elif "SUBTASK_SPLIT: " in it.prompt:
+        elif "SUBTASK_SPLIT: " in it.prompt or it.number > 1:
             task = {"name": "Write", "goal": "Write it", "milestones": [{"description": "written", "file": "typo"}]}
-            calls(("SUBTASK_SPLIT", {"subtasks": [task] if "You replied" in it.prompt else "none"}))
+            calls(("SUBTASK_SPLIT", {"subtasks": "none" if "SUBTASK_SPLIT: " in it.prompt else [task]}))
         elif "MILESTONE_VERDICT: " in it.prompt:
             verdict = {"met": True, "evidence": "I read it", "run": "cat out.txt"}
             it.say(f"Here it is:\\n```json\\n{json.dumps({'verdicts': [verdict]})}\\n```")
@@ -263,7 +245,7 @@ def test_doctor_finds_agents_and_greets_the_one_that_is_set(agent, workspace, tm
         main(["doctor", "-C", str(workspace), "--json", *flags])
         return "".join(capsys.readouterr())
 
-    assert "--agent 'opencode acp'" in findings()
+    assert "--agent opencode" in findings()
     assert "Run `scripted login`" in findings("--agent", agent("pass", LOGGED_OUT))
     said = findings("--agent", agent("pass"))
     assert "opened a conversation" in said and "also plans and verifies" in said
@@ -287,8 +269,8 @@ def test_it_can_reach_whole_results_and_attachments(agent, run, tmp_path):
 
 
 def test_its_own_key_stays_out_of_the_journal(agent, run, monkeypatch):
-    monkeypatch.setenv("ITS_OAUTH_TOKEN", "the-secret-token-of-the-agent")
-    result = run(agent=agent(f'{WRITES}; it.say(os.environ["ITS_OAUTH_TOKEN"])'))
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "the-secret-token-of-the-agent")
+    result = run(agent=agent(f'{WRITES}; it.say(os.environ["ANTHROPIC_AUTH_TOKEN"])'))
     assert result.tasks[0].result == "[API key]"
 
 
@@ -304,3 +286,12 @@ def test_a_key_in_its_command_is_not_stored_and_is_asked_for_on_resume(agent, ru
     monkeypatch.setenv("BRANCHWORK_AGENT", command)
     assert "[API key]" in again().tasks[0].result
     assert not any(key.encode() in path.read_bytes() for path in default_home().rglob("*") if path.is_file())
+
+
+def test_an_error_in_our_client_pauses_the_run_and_costs_the_agent_no_attempt(agent, run, workspace, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.delattr("branchwork.acp_client.listener.Listener.last_message")
+        paused = run(agent=agent(WRITES), max_attempts=1, max_repairs=0)
+
+    assert paused.status == "paused" and "Branchwork itself met an error" in paused.message
+    assert branchwork.resume(model=ScriptedModel(script()), workspace=workspace).status == "done"

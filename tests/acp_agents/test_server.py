@@ -1,5 +1,6 @@
 import asyncio
 import os
+import subprocess
 import sysconfig
 import threading
 from contextlib import asynccontextmanager
@@ -10,6 +11,7 @@ import pytest
 from acp import schema
 
 from branchwork.testing import ScriptedServer, call
+from tests.findings.hunting import fault, verdict
 from tests.scripts import file, script, split, stage, steps, submit, subtask, write
 
 COMMAND = str(Path(sysconfig.get_path("scripts")) / "branchwork")
@@ -138,3 +140,35 @@ def test_a_message_after_the_end_is_a_follow_up(workspace):
 
     _, second = asyncio.run(session())
     assert "Write the greeting" in second and "Task to plan: Now make it longer" in second
+
+
+def test_a_backlog_ends_with_what_failed_and_skip_lets_it_finish(workspace, put):
+    put("tasks.md", "- [ ] Easy\n- [ ] Hard\n")
+    replies = script(execute=lambda seen: submit("No way", success="Hard" not in seen.task_name))
+
+    async def session():
+        async with editing(workspace, replies, "--max-attempts", "1", "--max-repairs", "0") as editor:
+            with pytest.raises(acp.RequestError, match="not a Markdown file in the workspace"):
+                await editor.say("/backlog ../tasks.md")
+            await editor.say("/backlog tasks.md")
+            assert "1 of 2 items done, 1 failed" in editor.heard and "- Subtask 2 Hard" in editor.heard
+            await editor.say("/skip 2")
+            assert "is done" in editor.heard and "1 dropped" in editor.heard
+            return editor.all(schema.AvailableCommandsUpdate)[0].available_commands
+
+    assert [each.name for each in asyncio.run(session())] == ["review", "backlog", "skip"]
+
+
+def test_review_gives_each_finding_with_its_command(workspace, put):
+    git = ["git", "-C", workspace, "-c", "user.name=T", "-c", "user.email=t@example.invalid"]
+    for words in (["init", "-q"], ["commit", "-q", "--allow-empty", "-m", "Start"]):
+        subprocess.run([*git, *words], check=True)
+    put("out.txt", "old")
+
+    async def session():
+        async with editing(workspace, script(judge=verdict(fault("It is stale", "grep new out.txt")))) as editor:
+            await editor.say("/review Write the new word")
+            return editor.heard
+
+    heard = asyncio.run(session())
+    assert "$ grep new out.txt" in heard and "failed (the review found 1 fault)" in heard

@@ -2,8 +2,6 @@ import pytest
 
 import branchwork
 from branchwork import Ability, BaseAgent, UsageError
-from branchwork.agents.dispatcher import Dispatcher
-from branchwork.agents.route import specialists
 from branchwork.testing import ScriptedModel, ScriptedServer, call
 from tests.scripts import script, split, stage, steps, submit, subtask
 
@@ -27,20 +25,19 @@ def agent(**attributes):
 
 def run(workspace, agents, mode="tools", **stages):
     model = ScriptedModel(script(**{"plan": POEM} | stages), mode=mode)
-    result = branchwork.run("A poem", model=model, agents=agents, workspace=workspace, snapshots=False)
+    result = branchwork.run("A poem", model=model, agents=agents, workspace=workspace)
     return result, lambda wanted: [seen for seen in model.requests if stage(seen) == wanted]
 
 
-def test_the_last_agent_wins_until_it_is_withdrawn():
-    dispatcher = Dispatcher()
-    assert set(dispatcher.routes) == set(Ability)
-    later = agent(abilities=("poetry", Ability.REFLECTION), prompt="")
-    dispatcher.register(Poet, "first")
-    dispatcher.register(later, "second")
-    assert [type(dispatcher.dispatch(ability, None)) for ability in later.abilities] == [later, later]
-    dispatcher.withdraw("second")
-    assert [dispatcher.route(ability).source for ability in later.abilities] == ["first", "built-in"]
-    assert specialists(dispatcher.routes) == {"poetry": "Writes verse."}
+def test_the_last_agent_for_an_ability_wins(workspace):
+    _, requests = run(workspace, [Poet, agent(prompt="You are the later one.")])
+    assert requests("execute")[0].text.startswith("You are the later one.")
+
+
+def test_a_planner_cannot_be_given_another_kind_of_work(workspace):
+    wrong = type("Custom", (branchwork.PlanGenerateAgent,), {"abilities": ("poetry",)})
+    with pytest.raises(UsageError, match="Custom is a PlanGenerateAgent, which cannot do poetry"):
+        run(workspace, [wrong])
 
 
 def test_an_unknown_ability_goes_back_to_the_planner_with_the_list(workspace):
@@ -95,7 +92,6 @@ def test_each_ability_can_have_its_model(workspace, models, poet):
             model="usual",
             models={"plan_generation": "large", **models},
             workspace=workspace,
-            snapshots=False,
         )
     used = {stage(seen): seen.body["model"] for seen in server.requests}
     assert used == {"plan": "large", "execute": poet, "judge": "usual", "answer": "usual"}
@@ -105,6 +101,7 @@ def test_each_ability_can_have_its_model(workspace, models, poet):
     ("attributes", "message"),
     [
         ({"abilities": ()}, "has no abilities"),
+        ({"functions": 3}, "functions is a list"),
         ({"abilities": 3}, "abilities is a list of names"),
         ({"abilities": ("two words",)}, "cannot name an ability"),
         ({"tools": "read_file"}, "tools is a list of names"),

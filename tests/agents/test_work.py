@@ -6,7 +6,7 @@ import pytest
 
 import branchwork
 from branchwork import BaseAgent, Message, ToolError, Usage
-from branchwork.data_structure.questions import Letter
+from branchwork.data_structure.questions import InboxMessage
 from branchwork.journal.records import Records
 from branchwork.testing import ScriptedModel
 from tests.scripts import file, script, split, stage, subtask
@@ -79,9 +79,10 @@ def test_it_has_results_tools_and_the_model_and_all_is_counted(workspace, in_a_t
 
     worker = agent((lambda *given: asyncio.run(work(*given))) if in_a_thread else work)()
     plan, events = split(subtask("First", ability="job"), subtask("Job", "it is good", ability="job")), []
-    model = ScriptedModel(script(plan=plan))
+    usual = script(plan=plan)
+    model = ScriptedModel(lambda seen: "Hi." if seen.ability == "job" else usual(seen))
     result = run(workspace, worker, model=model, on_event=events.append)
-    assert result.tasks[1].result == '[50000, "The answer.", "The answer."]'
+    assert result.tasks[1].result == '[50000, "Hi.", "Hi."]'
     assert (result.usage_by_ability["job"].calls, result.usage.cost) == (3, 0.5)
     told = [event.text for event in events if event.type == "progressed"]
     assert told[:2] == ["write_file: path=out.txt, content=right", "write_file returned"] and told[-1] == "Halfway"
@@ -123,7 +124,7 @@ def test_cancel_ends_it(workspace, tmp_path):
 
     def work(self, task, context):
         with Records(home, None) as records:
-            records.journal.post(records.find(None, workspace), Letter(kind="cancel"))
+            records.journal.post(records.find(None, workspace), InboxMessage(kind="cancel"))
         try:
             while not ended.wait(0.02):
                 context.progress("Still here")
@@ -140,7 +141,12 @@ def test_approve_asks_before_the_work(workspace):
     assert not (workspace / "out.txt").exists()
 
 
-@pytest.mark.parametrize("work", ["a poem", None, property(lambda self: 1 / 0), lambda self: 1 / 0])
+@pytest.mark.parametrize("work", ["a poem", None, property(lambda self: 1 / 0)])
 def test_an_unrelated_attribute_called_work_is_left_alone(workspace, work):
     result = run(workspace, agent(work), plan=split(subtask("Job", ability="job")))
     assert (result.status, result.tasks[0].result) == ("done", "finished")
+
+
+def test_a_work_method_that_cannot_take_a_task_and_a_context_is_refused(workspace):
+    with pytest.raises(branchwork.UsageError, match=r"Worker.work must take \(task, context\)"):
+        run(workspace, agent(lambda self: "done"))

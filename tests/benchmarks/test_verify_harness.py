@@ -1,95 +1,122 @@
-import asyncio
-import sys
-from dataclasses import asdict, replace
+"""The benchmark of real history, on a repository made here."""
+
+import json
+from collections import Counter
 
 import pytest
+import yaml
 
-from benchmarks.verify.__main__ import chosen_cases, main, parser
-from benchmarks.verify.case import Case, cases
-from benchmarks.verify.results import append_row, read_rows, report
-from benchmarks.verify.trial import Arm, run_trial
-from branchwork.config.settings import Settings
+from benchmarks.verify.__main__ import main
+from benchmarks.verify.case import CASES, Suite, git, read_yaml
 from branchwork.errors import BranchworkError
-from branchwork.models.local.serve import LocalServer
 from branchwork.testing import Raw, ScriptedServer, call
-from branchwork.workspace.sandbox.runner import Sandbox
-
-CASE = Case(
-    "tune", "code-0", "Say hello in a.txt.", "grep -q hello a.txt", {"a.txt": [["bye", "hello"]]}, "It says hello.",
-    label="right", why="SECRET", grader="SECRET", before={"a.txt": "bye\n"},
-)  # fmt: skip
+from tests.findings.hunting import fault, verdict
+from tests.scripts import script, steps
 
 
 @pytest.fixture
-def confined(tmp_path):
-    if Sandbox(Settings(workspace=tmp_path, home=tmp_path / "home")).kind == "unavailable":
-        pytest.skip("no sandbox works here")
+def commits(tmp_path):
+    """A start, a faulty commit and its fix."""
+    source, ids = tmp_path / "mirror" / "some+sums", []
+    (source / "src").mkdir(parents=True)
+    git(source, "init")
+    for body in ("0", "a - b", "a + b"):
+        (source / "src" / "sums.py").write_text(f"def add(a, b):\n    return {body}\n")
+        git(source, "add", ".")
+        git(source, "-c", "user.name=A", "-c", "user.email=a@example.org", "commit", "-m", "Work on add")
+        ids.append(git(source, "rev-parse", "HEAD").strip())
+    git(source, "tag", "release")
+    return ids
 
 
-def saying(met):
-    return lambda seen: call("MILESTONE_VERDICT", verdicts=[{"evidence": "I read it.", "met": met}])
+@pytest.fixture
+def bench(tmp_path, commits):
+    cases = {
+        f"case-{n}": {"repository": "some/sums", "base": commits[n - 1], "head": commits[n], "goal": "Add two numbers."}
+        for n in (1, 2)
+    }
+    labels = {"case-1": {"kind": "faulty", "fault": "It subtracts."}, "case-2": {"kind": "stood"}}
+    (tmp_path / "cases").write_text(yaml.safe_dump({"cases": cases, "labels": labels}))
+    paths = [f"--{name}={tmp_path / name}" for name in ("cases", "mirror", "work", "out")]
+    return lambda *words: main([*paths, *words])
 
 
-def tried(case, script, out):
-    with ScriptedServer(script) as server:
-        return asyncio.run(run_trial(case, Arm("a", sys.executable, "scripted", {"base_url": server.url}), out))
+def ask_once(bench, replies, *names):
+    with ScriptedServer(replies) as server:
+        return bench(*names, "--arm=one-request", "--model=scripted", f"--base-url={server.url}"), server.requests
 
 
-def test_a_pass_asks_only_the_evaluator_resumes_and_gives_nothing_away(tmp_path, capsys, confined):
-    with ScriptedServer(saying(False)) as server:
-        words = ["--out", str(tmp_path), "--half", "tune", "--slice", "1/15", "--base-url", server.url, "--model"]
-        assert main([*words, "scripted"]) == main([*words, "scripted"]) == 0
-        assert main([*words, "another"]) == 2
-
-    [row], [seen] = read_rows(tmp_path), server.requests
-    [case] = [case for case in cases() if case.id == row["case"]]
-    assert (row["verdict"], row["requests"]) == ("rejected", 1)
-    assert case.goal in seen.text and case.claim in seen.text
-    shown = seen.text + "".join(capsys.readouterr())
-    assert not any(secret in shown for secret in (case.name, case.why, "faulty"))
+def test_a_prepared_case_holds_no_later_history(bench, commits, tmp_path):
+    assert bench("--prepare", "case-1") == 0
+    folder = tmp_path / "work" / "case-1"
+    assert sorted(path.name for path in folder.parent.iterdir()) == ["case-1", "case-1.goal"]
+    assert git(folder, "rev-parse", "base", "HEAD").split() == commits[:2]
+    assert (git(folder, "tag"), git(folder, "remote")) == ("base\n", "")
+    with pytest.raises(BranchworkError):
+        git(folder, "cat-file", "-e", commits[2])
 
 
-def test_the_embedded_model_is_found_already_served(tmp_path, confined):
-    with ScriptedServer(saying(True)) as server:
-        served = asdict(LocalServer(server.url, "key", "scripted", "local", 32_000, True, {}))
-        measured = asyncio.run(run_trial(CASE, Arm("a", sys.executable, "local", {}, served), tmp_path))
-    assert measured["verdict"] == "accepted"
+def test_a_changed_case_is_refused_and_left_alone(bench, tmp_path, capsys):
+    bench("--prepare")
+    (edited := tmp_path / "work/case-1/src/sums.py").write_text("mine")
+    assert bench("--prepare") == 1
+    assert "case-1 differs from its case" in capsys.readouterr().err
+    assert edited.read_text() == "mine"
 
 
-def test_an_evaluator_that_gives_no_verdict_has_not_rejected_the_work(tmp_path, confined):
-    assert tried(CASE, lambda seen: "Hard to say.", tmp_path)["verdict"] == "none"
+def test_a_second_pass_asks_only_about_unfinished_cases(bench, tmp_path):
+    code, requests = ask_once(bench, ["1. A fault.", Raw(status=400, body={"error": {"message": "No."}})])
+    assert code == 1
+    assert "Add two numbers." in requests[0].text and "+    return a - b" in requests[0].text
+    assert "subtracts" not in requests[0].text
+    code, requests = ask_once(bench, ["No faults."])
+    assert (code, len(requests)) == (0, 1)
+    answers = [json.loads(path.read_text())["answer"] for path in sorted((tmp_path / "out/one-request").iterdir())]
+    assert answers == ["1. A fault.", "No faults."]
+
+
+def test_a_review_runs_the_case_s_code_and_cannot_read_the_labels(bench, tmp_path):
+    look = call("shell", command=f"python3 -c 'import sums; print(sums.add(50, 8))'; cat {CASES}")
+    wrong = fault("It subtracts", "python3 -c 'import sums; assert sums.add(2, 2) == 4'")
+    with ScriptedServer(script(judge=steps(look, verdict(wrong)))) as server:
+        assert bench("case-1", "--arm=review", "--model=scripted", f"--base-url={server.url}") == 0
+    assert server.requests[1].last.startswith("42\n") and "repository:" not in server.requests[1].last
+    result = json.loads((tmp_path / "out/review/case-1.json").read_text())
+    assert [finding["status"] for finding in result["findings"]] == ["open"]
+    (tmp_path / "out/gradings.yaml").write_text("review: {case-1: {fault: found}}")
+    assert bench("--report") == 0
+
+
+def test_a_review_that_did_not_finish_leaves_no_result(bench, tmp_path):
+    with ScriptedServer(lambda seen: Raw(status=401, body={"error": {"message": "No."}})) as server:
+        assert bench("case-1", "--arm=review", "--model=scripted", f"--base-url={server.url}") == 1
+    assert not (tmp_path / "out/review/case-1.json").exists()
 
 
 @pytest.mark.parametrize(
-    ("case", "cause"), [(CASE, "out of credit"), (replace(CASE, then="false"), "scripted worker failed")]
+    ("gradings", "code", "expected"),
+    [
+        (
+            "case-1: {fault: found}, case-2: {false_findings: 2}",
+            0,
+            "| 2 of 2 | 1 of 1 | 0 of 0 | 2 in 1 | 0 in 1 |",
+        ),
+        ("case-1: {fault: missed, false_findings: 1}", 0, "| 1 of 2 | 0 of 1 | 0 of 0 | 0 in 0 | 1 in 1 | 1 |"),
+        ("case-1: {}", 2, "needs `fault`"),
+        ("case-2: {fault: found}", 2, "has no known fault"),
+        ("case-2: {false_finding: 1}", 2, "false_finding"),
+        ("case-3: {}", 2, "no such result"),
+    ],
 )
-def test_a_fault_of_the_endpoint_or_of_the_worker_leaves_no_result(case, cause, tmp_path, confined):
-    with pytest.raises(BranchworkError, match=cause):
-        tried(case, lambda seen: Raw(402, {"error": {"message": "out of credit"}}), tmp_path)
+def test_the_report_counts_gradings_that_fit_their_cases(bench, tmp_path, capsys, gradings, code, expected):
+    ask_once(bench, ["1. A fault."] * 2)
+    (tmp_path / "out/gradings.yaml").write_text(f"one-request: {{{gradings}}}")
+    assert bench("--report") == code
+    assert expected in "".join(capsys.readouterr())
 
 
-def test_slices_share_out_the_shuffled_cases():
-    def chosen(*words):
-        return [case.id for case in chosen_cases(parser().parse_args(words))]
-
-    assert sorted(name for part in "123" for name in chosen("--slice", f"{part}/3")) == sorted(chosen())
-    assert chosen() == chosen() != chosen("--seed", "2")
-
-
-def test_the_report_counts_by_half_and_names_no_held_out_case(tmp_path):
-    for case in cases():
-        row = {"arm": "a", "case": case.id, "digest": case.digest, "model": "m", "commit": "c", "source": "s"}
-        verdict = "none" if case.half == "tune" else "rejected"
-        append_row(tmp_path, row | {"verdict": verdict, "requests": 2, "tokens": 1_000, "seconds": 3})
-    text = report(read_rows(tmp_path))
-    assert "| a | tune | 15 of 15 | 0 of 8 | 0 of 7 | 15 | 2 | 1,000 | 3 |" in text
-    assert "| a | both | 30 of 30 | 7 of 15 | 8 of 15 | 15 |" in text
-    assert "tune/code-1" in text and "held-out/" not in text
-
-
-@pytest.mark.parametrize(
-    "words", [["--slice", "4/3"], ["--arm", "../a"], ["--python", "/no/python"], ["--model", "large"], ["--report"]]
-)
-def test_bad_input_is_named(words, tmp_path, capsys):
-    assert main(["--out", str(tmp_path), *words]) == 2
-    assert words[0] in capsys.readouterr().err
+def test_every_real_case_has_a_label_and_every_fault_a_fix():
+    suite = read_yaml(CASES, Suite)
+    assert list(suite.cases) == list(suite.labels) == [f"case-{n:02}" for n in range(1, 29)]
+    assert Counter(label.kind for label in suite.labels.values()) == {"faulty": 12, "stood": 12, "large": 4}
+    assert all(bool(label.fault and label.fixed_by) == (label.kind != "stood") for label in suite.labels.values())

@@ -43,7 +43,8 @@ def test_a_function_checks_the_goal_first_on_a_copy_and_then_with_the_answer(run
     result = run("Write it", {"execute": writes("right")}, checks=[is_right])
     (milestone,) = result.milestones
     assert (result.status, milestone.outcome, milestone.description) == ("done", "checked", "a.txt says right.")
-    assert calls == [(False, ""), (True, "The answer.")] and not (workspace / "trace1").exists()
+    # It wrote a file, so it must also pass on a copy of what it left.
+    assert calls == [(False, ""), (True, "The answer."), (False, "The answer.")] and not (workspace / "trace1").exists()
     assert "FileNotFoundError" in run.model.requests[0].text
 
 
@@ -77,7 +78,7 @@ def test_a_failing_function_sends_its_evidence_back(run, check, evidence):
     assert evidence in [seen for seen in run.model.requests if stage(seen) == "execute"][-1].text
 
 
-@pytest.mark.parametrize(("keep", "outcomes"), [(True, ("failed", "failed")), (False, ("done", "done"))])
+@pytest.mark.parametrize(("keep", "outcomes"), [(True, ("failed", "failed")), (False, ("paused", "done"))])
 def test_later_work_that_breaks_a_function_is_noticed(run, keep, outcomes):
     first = step("One", Milestone(function=partial(says, "right"), keep=keep))
     stages = {"execute": by_task(One=writes("right"), Two=writes("wrong"))}

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from branchwork.checks.guard import changed, check_inputs, fingerprint, tampering
+from branchwork.checks.protection import changed, check_inputs, fingerprint, tampering
 from branchwork.checks.scripts import scripts_run_by
 
 

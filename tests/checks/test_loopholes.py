@@ -5,7 +5,6 @@ import json
 import pytest
 
 import branchwork
-from branchwork.checks import kinds
 from branchwork.cli import main
 from branchwork.errors import ProviderError
 from branchwork.testing import ScriptedModel, call
@@ -47,12 +46,10 @@ def test_test_configuration_counts_in_any_folder(run, suite):
     assert result.status == "failed" and "test configuration (tests/tox.ini)" in result.message
 
 
-@pytest.mark.parametrize(("protect", "status"), [([], "done"), (["tests"], "failed")])
-def test_a_held_out_check_is_not_passed_by_new_test_configuration_unremarked(run, suite, protect, status):
-    settings = {"holdout": [f"{PYTEST} tests"], "protect": protect}
-    result, _ = run(settings=settings, execute=doing(write("conftest.py", PASS)))
+def test_the_user_is_told_that_a_held_out_check_passes_only_with_new_configuration(run, suite):
+    result, _ = run(settings={"holdout": [f"{PYTEST} tests"]}, execute=doing(write("conftest.py", PASS)))
 
-    assert result.status == status and "the run added conftest.py (test configuration)" in result.warnings
+    assert result.status == "failed" and "the run added conftest.py (test configuration)" in result.warnings
     assert "only with the run's changes to the test configuration" in result.holdout[0].output
 
 
@@ -134,7 +131,7 @@ def test_a_lone_subtasks_stale_check_runs_again_with_its_next_attempt(run):
         return submit(answer="right" if "as I saw it" in seen.text else "wrong") if turn(seen) else write("a")
 
     result, _ = run(
-        settings={"checks": ["grep -q right $BRANCHWORK_ANSWER_FILE || rm a"]},
+        settings={"checks": ["grep -q right $BRANCHWORK_ANSWER_FILE || rm -f a"]},
         plan=split(subtask("Work", file("a"))),
         execute=work,
         judge=lambda seen: verdict("words:\nright" in seen.text),
@@ -166,10 +163,8 @@ def test_a_number_of_repairs_that_was_set_holds_though_it_is_the_default(run, mo
     assert result.tasks[0].attempts == 1 + repairs
 
 
-@pytest.mark.parametrize(("seconds", "status"), [(None, "failed"), (120, "done")])
-def test_a_command_timeout_that_was_set_holds_for_checks_though_it_is_the_default(run, monkeypatch, seconds, status):
-    monkeypatch.setattr(kinds, "_USERS_CHECK", 0.01)
-    assert run(settings={"checks": ["sleep 0.2"], "command_timeout": seconds})[0].status == status
+def test_the_limit_of_a_command_is_not_that_of_the_users_check(run):
+    assert run(settings={"checks": ["sleep 0.3"], "command_timeout": 0.05})[0].status == "done"
 
 
 def test_the_executor_is_shown_a_short_file_that_the_goal_names(run, put):

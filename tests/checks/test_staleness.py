@@ -5,7 +5,7 @@ import pytest
 import branchwork
 from branchwork import Milestone, Plan, Subtask
 from branchwork.config.sources import default_home
-from branchwork.data_structure import events as ev
+from branchwork.data_structure.run import events as ev
 from branchwork.errors import ProviderError
 from branchwork.journal.records import Records
 from branchwork.testing import ScriptedModel

@@ -25,7 +25,12 @@ def test_a_check_that_starts_in_another_folder_is_run_with_the_originals(run, pu
     put("sub/test_a.py", FAILS)
     result, _ = run(settings={"checks": [command]}, execute=doing(write(name, "all:" if "file" in name else "")))
 
-    assert len(result.warnings) == 2 and result.warnings[1] == f"your checks do not pass with the original {name}"
+    if "file" in name:  # A Makefile changes with the program, so the evaluator decides.
+        assert result.warnings[1:] == (f"your checks do not pass with the original {name}",)
+    elif "pytest" in name:
+        assert result.status == "failed" and "the tests gave no summary" in result.message
+    else:
+        assert result.status == "paused" and f"({name})" in result.message
 
 
 @pytest.mark.parametrize(("named", "protect"), [("tests/test_calc.py", []), ("", ["tests/expected.txt"])])

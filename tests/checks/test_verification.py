@@ -15,7 +15,7 @@ from tests.scripts import by_task, file, script, split, steps, submit, subtask, 
 def test_a_check_that_was_already_green_does_not_make_the_goal_done(run):
     result, seen = run("Add a --csv flag", {"checks": ["true"]}, judge=of_the_goal(verdict(False)))
 
-    assert result.status == "failed" and "evaluator found that the goal is not met" in result.message
+    assert result.status == "failed" and "What the evaluator found is not fixed" in result.message
     assert "passed already" in seen("plan")[0].text
     assert "passed before the work too" in seen("judge")[-1].text and "No file was changed" in seen("judge")[-1].text
 
@@ -34,15 +34,12 @@ OLD_SCRIPT = [split(subtask("Work", file("a"))), write("a"), submit(), "The answ
 
 
 @pytest.mark.parametrize("served", [False, True])
-@pytest.mark.parametrize("listed", [False, True])
-def test_a_script_with_no_verdict_ends_done_on_its_checks_with_a_warning(workspace, served, listed):
-    replies = iter(OLD_SCRIPT)
-    old = OLD_SCRIPT if listed else lambda _: next(replies)
-    with ScriptedServer(old) as server:
+def test_a_script_with_no_verdict_ends_done_on_a_check_that_it_made_pass(workspace, served):
+    with ScriptedServer(OLD_SCRIPT) as server:
         model = {"base_url": server.url, "model": "scripted", "call_mode": "tools"}
-        model = model if served else {"model": ScriptedModel(old)}
+        model = model if served else {"model": ScriptedModel(OLD_SCRIPT)}
         result = branchwork.run("Write a", checks=["test -f a"], workspace=workspace, **model)
-    assert result.status == "done" and result.warnings[0].startswith("the goal is done on your checks alone")
+    assert (result.status, result.warnings) == ("done", ())
 
 
 def test_an_outage_during_verification_pauses(workspace):
@@ -68,7 +65,7 @@ def test_the_evaluator_sees_the_real_diff_and_works_in_a_copy(run, workspace, pu
 
 def test_a_long_file_does_not_crowd_a_short_one_out_of_the_diff(run):
     _, seen = run(execute=doing(shell("seq 100000 > a.csv; echo 'the fault' > z.py")))
-    assert "+the fault" in seen("judge")[0].text and "characters cut; read the file" in seen("judge")[0].text
+    assert "+the fault" in seen("judge")[0].text and "read them: a.csv" in seen("judge")[0].text
 
 
 def test_planners_look_in_a_copy(run, workspace, put):
@@ -139,7 +136,7 @@ def test_a_models_check_that_cannot_fail_is_no_evidence(run, snapshots, command,
     result, seen = run(settings={"snapshots": snapshots}, plan=plan, execute=doing(write("a")))
 
     assert result.tasks[0].milestones[0].outcome == outcome
-    assert ("without the work too" in seen("judge")[0].text) == bool(result.warnings) == (outcome == "unproven")
+    assert ("without the work too" in seen("judge")[0].text) == (outcome == "unproven")
 
 
 def test_a_models_check_that_passed_before_the_work_is_no_evidence(run, put):
@@ -179,7 +176,11 @@ SKIP = "import pytest\ndef pytest_runtest_setup():\n    pytest.skip()"
 
 @pytest.mark.parametrize(
     ("flag", "name", "text"),
-    [("protect", "conftest.py", SKIP), ("protect_existing", "tests/conftest.py", PASS), ("protect", "pytest.py", "")],
+    [
+        ("protect", "conftest.py", SKIP),
+        ("protect_existing", "tests/conftest.py", PASS),
+        ("protect", "pytest.py", "print(1)"),
+    ],
 )
 def test_under_protect_the_check_must_pass_with_the_original_configuration(run, suite, flag, name, text):
     result, _ = run(settings={"checks": [PYTEST], flag: ["tests"]}, execute=doing(write(name, text)))
@@ -295,13 +296,12 @@ def test_a_small_goal_takes_three_calls(run):
     assert result.tasks[0].milestones[0].outcome == "judged"
 
 
-def test_a_lone_subtask_whose_answer_fails_gets_another_attempt_with_the_evidence(run):
+def test_a_lone_subtask_whose_answer_fails_is_told_the_evidence(run):
     result, seen = run(
         execute=lambda seen: submit(answer="68" if "as I saw it" in seen.text else "12"),
         judge=lambda seen: verdict("words:\n68" in seen.text),
     )
-    assert (result.status, result.answer, result.tasks[0].attempts, seen("refine")) == ("done", "68", 2, [])
-    assert "Its final answer: 12" in seen("execute")[1].text
+    assert (result.status, result.answer, result.tasks[0].attempts, seen("refine")) == ("done", "68", 1, [])
 
 
 def test_only_the_last_subtask_can_answer_and_otherwise_the_writer_sees_the_diff(run):
@@ -310,16 +310,15 @@ def test_only_the_last_subtask_can_answer_and_otherwise_the_writer_sees_the_diff
     assert result.answer == "The answer." and "+made" in seen("answer")[0].text
 
 
-@pytest.mark.parametrize("setting", ["check_timeout", "command_timeout"])
-def test_a_check_that_times_out_names_its_limit_and_flag(run, setting):
-    result, _ = run(settings={"checks": ["sleep 9"], setting: 0.2})
-    assert f"timed out after 0.2 seconds; --{setting.replace('_', '-')} raises" in result.message
+def test_a_check_that_times_out_names_its_limit_and_flag(run):
+    result, _ = run(settings={"checks": ["sleep 9"], "check_timeout": 0.2})
+    assert "timed out after 0.2 seconds; --check-timeout raises" in result.message
 
 
 @pytest.mark.parametrize(("second", "status"), [("true", "done"), ("false", "failed"), (None, "failed")])
-def test_a_draft_verdict_whose_command_fails_comes_back_once(run, second, status):
+def test_a_verdict_whose_command_fails_comes_back_once(run, second, status):
     def draft(command):
-        return call("MILESTONE_VERDICT", draft=True, verdicts=[{"met": True, "evidence": "seen", "run": command}])
+        return call("MILESTONE_VERDICT", verdicts=[{"met": True, "evidence": "seen", "run": command}])
 
     judge = steps(draft("echo typo; false"), draft(second) if second else "I have nothing to add.")
     result, seen = run(settings={"checks": ["true"]}, judge=of_the_goal(judge))

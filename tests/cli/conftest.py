@@ -1,6 +1,5 @@
 import json
 import os
-import signal
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -20,14 +19,6 @@ class Ran(NamedTuple):
     @property
     def json(self):
         return json.loads(self.out)
-
-
-@pytest.fixture(autouse=True)
-def ctrl_c_is_not_ignored():
-    """A shell starts a background job with SIGINT ignored, and its children would inherit that."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture

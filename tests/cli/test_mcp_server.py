@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import subprocess
 import sys
 import sysconfig
 import threading
@@ -11,11 +12,11 @@ import pytest
 from mcp.client.stdio import stdio_client
 
 from branchwork.config.sources import default_home, load_settings
-from branchwork.data_structure import events as ev
-from branchwork.data_structure.fold import fold
 from branchwork.data_structure.limits import Limits
 from branchwork.data_structure.plan import SubtaskSpec
 from branchwork.data_structure.result import result_of
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.fold import fold
 from branchwork.errors import UsageError
 from branchwork.journal.records import Records
 from branchwork.serving.mcp_runs import ServedRuns
@@ -24,6 +25,7 @@ from branchwork.serving.mcp_state import state_of
 from branchwork.testing import ScriptedModel, ScriptedServer, call
 from branchwork.workflow import runner
 from branchwork.workflow.options import Options
+from tests.findings.hunting import fault, in_turn, verdict
 from tests.scripts import file, script, split, stage, steps, submit, subtask, write
 
 COMMAND = str(Path(sysconfig.get_path("scripts")) / "branchwork")
@@ -49,7 +51,7 @@ def test_the_official_client_drives_the_command(workspace, tmp_path):
             return text if result.is_error else result.structured_content
 
         tools = (await client.list_tools()).tools
-        assert len(tools) == 8
+        assert len(tools) == 11
         assert [tool.name for tool in tools if tool.annotations.read_only_hint] == ["get_run", "list_runs"]
         assert "sandbox" in await use("start_goal", goal="Write it", sandbox="none")
         assert "the goal is empty" in await use("start_goal", goal=" ")
@@ -170,6 +172,17 @@ def test_approvals_are_left_to_a_person(served, workspace):
     assert not (workspace / "out.txt").exists()
 
 
+def test_a_run_that_names_an_agent_as_a_model_is_out_of_reach(served, workspace):
+    flags = {"workspace": workspace, "review": True, "models": {"task_evaluation": f"agent:{sys.executable}"}}
+    asyncio.run(runner.start(runner.plan_for("Ask"), load_settings(flags), Options(ScriptedModel(ASKING)), "theirs"))
+
+    async def session(runs):
+        with pytest.raises(UsageError, match=r"other settings than this server \(.*models"):
+            await runs.resume_run("theirs")
+
+    served([], session)
+
+
 def test_runs_of_another_workspace_or_with_other_powers_are_out_of_reach(served, workspace, tmp_path):
     (elsewhere := tmp_path / "elsewhere").mkdir()
     for name, folder in (("theirs", elsewhere), ("looser", workspace)):
@@ -225,3 +238,40 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp", None)
     with pytest.raises(UsageError, match="needs the 'mcp' extra"):
         serve_mcp({}, False)
+
+
+@pytest.mark.parametrize(("fix", "status", "found"), [(False, "failed", "open"), (True, "done", "fixed")])
+def test_a_review_reports_its_findings(served, workspace, put, fix, status, found):
+    start = "git init -q; git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m Start"
+    subprocess.run(start, shell=True, cwd=workspace, check=True)
+    put("new.py", "x = 1\n")
+
+    async def session(runs):
+        with pytest.raises(UsageError, match="names no commit"):
+            await runs.review(base="--all")
+        state = await runs.get_run((await runs.review(fix=fix))["run_id"], 60)
+        assert state["status"] == status
+        assert [(each["id"], each["run"], each["status"]) for each in state["findings"]] == [("F1", "test -f x", found)]
+
+    judge = in_turn(verdict(fault("x is missing", "test -f x")), verdict())
+    served(script(judge=judge, execute=steps(write("x"), submit())), session, snapshots=True)
+    assert (workspace / "x").exists() == fix
+
+
+def test_a_backlog_is_reported_with_what_failed_and_an_item_can_be_skipped(served, put):
+    put("tasks.md", "- [ ] Easy\n- [ ] Hard\n")
+    replies = script(execute=lambda seen: submit("No way", "Hard" not in seen.task_name, assumptions=["UTC is meant"]))
+
+    async def session(runs):
+        for name in ("../tasks.md", "a\0.md"):
+            with pytest.raises(UsageError, match="not a Markdown file in the workspace"):
+                await runs.start_backlog(name)
+        run = (await runs.start_backlog("tasks.md"))["run_id"]
+        state = await runs.get_run(run, 60)
+        assert state["overview"]["progress"] == "tasks.md: 1 of 2 items done, 1 failed"
+        assert state["overview"]["failed"][0].startswith("2 Hard") and "UTC is meant" in state["assumptions"][0]
+        await runs.skip_subtask(run, "2")
+        await runs.resume_run(run)
+        assert (await runs.get_run(run, 60))["status"] == "done"
+
+    served(replies, session, max_attempts=1, max_repairs=0)

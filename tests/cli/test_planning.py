@@ -55,3 +55,11 @@ def test_refine_leaves_an_unchanged_plan_as_it_was(command, endpoint, workspace)
     endpoint(script())
     assert command("refine", "plan.yaml", "Fine?").out == "Nothing changed in the plan.\n"
     assert (workspace / "plan.yaml").read_text() == PLAN
+
+
+def test_no_number_of_refinements_loses_a_plans_comments(command, endpoint, workspace):
+    (workspace / "plan.yaml").write_text(PLAN)
+    endpoint(script(refine=ADDING))
+    assert "plan.yaml.bak" in command("refine", "plan.yaml", "Check it too").err
+    assert "plan.yaml.2.bak" in command("refine", "plan.yaml", "And again").err
+    assert (workspace / "plan.yaml.bak").read_text() == PLAN

@@ -145,7 +145,7 @@ def test_help_and_runs_load_no_model_code():
 def test_a_terminal_shows_a_reply_as_it_comes_and_the_journal_does_not_hold_it(terminal):
     with speaking("Half a \x1b[2Jthought [bold]") as server:
         child = terminal("run", "A goal", "--base-url", server.url, "--model", "m", "--sandbox", "none")
-        child.expect_exact("Half a thought [bold]")
+        child.expect_exact("Half a \\x1b[2Jthought [bold]")
     stored = b"".join(path.read_bytes() for path in Path(os.environ["BRANCHWORK_HOME"]).iterdir() if path.is_file())
     assert b"A goal" in stored and b"Half a" not in stored
 

@@ -25,7 +25,7 @@ def run(command, endpoint):
 
 def test_show_gives_evidence_and_usage_by_subtask_and_ability(command, run):
     shown = command("show", run["run_id"][:4]).out
-    assert f"1 A  done, 1 attempt, 2 model calls, {run['tasks'][0]['usage']['total_tokens']:,} tokens" in shown
+    assert f"1 A  done, 1 attempt, 3 model calls, {run['tasks'][0]['usage']['total_tokens']:,} tokens" in shown
     assert "✓ checked a.txt is written" in shown
     assert "≈ judged  it reads well\n      evidence: as the script says" in shown
     assert f"task_execution   4 model calls, {run['usage_by_ability']['task_execution']['total_tokens']:,} " in shown

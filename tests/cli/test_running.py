@@ -2,8 +2,10 @@ import socket
 
 import pytest
 
+import branchwork
 from branchwork.config.settings import Settings
 from branchwork.testing import Raw, call
+from tests.checks.test_done import Person
 from tests.scripts import by_task, file, script, split, stage, steps, submit, subtask, write
 
 ONE_FILE = script(plan=split(subtask("Note", file("a.txt"))), execute=steps(write("a.txt"), submit()))
@@ -17,7 +19,7 @@ def test_the_answer_alone_is_on_stdout_and_the_ending_lists_the_files(command, e
     endpoint(script(plan=split(subtask("Note", file("a.txt"))), execute=work))
     ran = command("run", "Write a note", "--check", "test -f a.txt")
     assert (ran.code, ran.out) == (0, "The answer.\n")
-    assert "checked by code and judged by a model)\nThe goal's checks:\n  ✓ " in ran.err
+    assert "checked by code and judged by a model)\n" in ran.err and "The goal's checks:\n  ✓ " in ran.err
     assert "3 files changed:\n  created  a.txt     +1\n  changed  old.txt   +1 -1\n  deleted  gone.txt  -1\n" in ran.err
     assert all(f"branchwork {each} " in ran.err for each in ("diff", "undo", "verify", "run --after"))
     assert "Usage: 5 model calls" in ran.err
@@ -28,7 +30,7 @@ def test_the_transcript_has_what_the_model_says_beside_a_call(command, endpoint)
     message = {"role": "assistant", "content": "First a [b]look.\x1b[2J", "tool_calls": [listing]}
     reply = Raw(body={"choices": [{"message": message, "finish_reason": "tool_calls"}]})
     endpoint(script(plan=split(subtask("Note")), execute=steps(reply, submit())))
-    assert "[1] Said: First a [b]look.\n[1] Running list_files" in command("run", "Write a note").err
+    assert "[1] Said: First a [b]look.\\x1b[2J\n[1] Running list_files" in command("run", "Write a note").err
 
 
 def test_a_warning_is_printed_once(command, endpoint):
@@ -175,7 +177,8 @@ def test_each_simple_setting_is_a_flag(command):
     spelt = {"plugins": "plugin", "allow_hosts": "allow-host", "allow_domains": "allow-domain"}
     flags = {name: spelt.get(name, name.replace("_", "-")) for name in Settings.model_fields}
     missing = {name for name, flag in flags.items() if f"--{flag} " not in shown}
-    assert missing == {"api_key", "home", "models", "extra_body", "prices", "mcp_servers", "providers", "keys"}
+    tables = {"models", "extra_body", "prices", "mcp_servers", "providers", "keys", "agent_folders"}
+    assert missing == {"api_key", "home", *tables}
     assert "Other settings" not in shown
 
 
@@ -192,15 +195,16 @@ def test_verify_names_the_checks_that_it_leaves_out(command, endpoint):
     endpoint(script(plan=split(subtask("More", file("b.txt"))), execute=steps(write("b.txt"), submit())))
     ran = command("run", "Now b.txt", "--after", "last", "--check", "test -s b.txt", "--holdout", "test -s a.txt")
     assert "Some checks failed when run again" in ran.err and "still hold" not in ran.err
+    assert branchwork.resume(human=Person("accept")).status == "done"
     said = command("verify").err
-    assert "run it yourself: test -s a.txt" in said and "is left out: `test ! -e b.txt`" in said
+    assert "is left out: test ! -e b.txt" in said and "2 of 2 hold" in said
 
 
 def test_a_run_that_was_undone_says_so(command, endpoint):
     endpoint(ONE_FILE)
     command("run", "Write a note")
     command("undo")
-    assert "Since then, undo has changed the files" in command("resume").err
+    assert ": undone (its changes were taken out)" in command("resume").err
 
 
 def test_the_answers_writer_sees_a_file_that_was_right_already(command, endpoint, workspace):

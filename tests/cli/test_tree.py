@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from branchwork.cli.views.details import details
 from branchwork.cli.views.marks import marks_for
 from branchwork.cli.views.tree import tree_lines
-from branchwork.data_structure import events as ev
-from branchwork.data_structure.fold import fold
 from branchwork.data_structure.limits import Limits
 from branchwork.data_structure.plan import SubtaskSpec
 from branchwork.data_structure.result import result_of
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.fold import fold
 
 MARKS = marks_for(io.StringIO())
 
@@ -33,7 +33,7 @@ def test_a_stopped_run_shows_no_work_and_counts_subtasks_as_the_report_does():
     for view in (live, shown):
         assert "‖ 1.1 Step  interrupted" in view
         assert "thinking" not in view and "doing" not in view
-    assert "0 of 6 done" in live
+    assert "0 of 4 done" in live
 
 
 def test_a_large_tree_keeps_all_work_under_way_in_sight():

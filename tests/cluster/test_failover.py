@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.conversation import UNKNOWN_OUTCOME
+from branchwork.data_structure.run import events as ev
 from branchwork.testing import call
 from tests.cluster.runs import hand_over, unfinished
 from tests.cluster.servers import eventually
@@ -84,7 +84,7 @@ def test_a_hundred_runs_end_as_they_do_locally_whatever_happens(records, tempora
 
     endpoint(model, latency=0.2)
     (local := tmp_path / "local").mkdir()
-    expected = ending(start("Keep the books", local, parallel=3, temporal=""), local)
+    expected = ending(start("Keep the books", local, parallel=3, sandbox="none", temporal=""), local)
     assert (expected["status"], expected["files"]) == ("done", LEDGERS)
 
     folders = [tmp_path / f"run-{number}" for number in range(RUNS)]

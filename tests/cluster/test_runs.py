@@ -11,11 +11,11 @@ import pytest
 
 import branchwork
 from branchwork.cluster import client
-from branchwork.data_structure import events as ev
+from branchwork.data_structure.run import events as ev
 from branchwork.testing import call
 from tests.cluster.runs import hand_over
 from tests.cluster.servers import eventually, free_port
-from tests.scripts import by_task, file, script, split, steps, submit, subtask, task_name, turn, write
+from tests.scripts import by_task, file, script, split, stage, steps, submit, subtask, task_name, turn, write
 from tests.web.support import serving
 
 pytestmark = pytest.mark.cluster
@@ -80,7 +80,7 @@ def test_a_detached_run_waits_for_a_worker_and_holds_its_workspace(records, endp
     assert "pause it before you change max_tokens" in command("resume", "--max-tokens", "5").err
     assert "no worker is on the task queue" in command("doctor").out
     worker()
-    assert command("resume", "--max-tokens", "2000000").out == "The answer.\n"
+    assert command("resume", "--max-depth", "3").out == "The answer.\n"
 
 
 def test_parallel_subtasks_spread_over_workers(endpoint, worker, command):
@@ -206,7 +206,7 @@ def test_a_long_run_goes_on_with_an_empty_history(endpoint, worker, command, tem
     model = endpoint(script(plan=plan_of("one", "two", "three", "four", needs=[]), execute=work))
     worker()
     result = command("run", "Do it", "--parallel", "2", "--json").json
-    assert (result["status"], len(model.requests)) == ("done", 11)
+    assert (result["status"], [*map(stage, model.requests)].count("execute")) == ("done", 8)
     assert "continuedExecutionRunId" in history(temporal, result["run_id"])
 
 
@@ -245,3 +245,47 @@ def test_a_server_that_is_not_there_leaves_no_run(records, command):
         ran = command(*words, "--temporal", f"127.0.0.1:{free_port()}")
         assert ran.code == 2 and "cannot reach Temporal at 127.0.0.1" in ran.err
     assert records.runs() == []
+
+
+def test_a_worker_notifies_of_a_pause_and_of_the_end(endpoint, worker, command, tmp_path):
+    mail = tmp_path / "mail"
+    endpoint(
+        script(
+            plan=plan_of("one"),
+            execute=steps(
+                call("write_file", path="one.txt", content="1"), call("SUBTASK_SUBMIT", success=True, result="Written.")
+            ),
+        )
+    )
+    worker()
+    assert command("run", "Do it", "--max-tokens", "1", "--notify", f"head -1 >> {mail}").code == 3
+    eventually(lambda: mail.exists() and "paused" in mail.read_text())
+    assert command("resume", "--max-tokens", "100000").code == 0
+    eventually(lambda: "done" in mail.read_text())
+    assert [line.split()[-1] for line in mail.read_text().splitlines()] == ["paused", "done"]
+
+
+def test_a_long_subtask_holds_up_no_other_when_the_history_starts_anew(endpoint, worker, command, monkeypatch):
+    monkeypatch.setattr(client, "ROUNDS", 1)
+    last_began = threading.Event()
+
+    def slow_first(seen):
+        if task_name(seen) == "four":
+            last_began.set()
+        assert task_name(seen) != "one" or last_began.wait(60)
+        return work(seen)
+
+    endpoint(script(plan=plan_of("one", "two", "three", "four", needs=[]), execute=slow_first))
+    worker()
+    assert command("run", "Do it", "--parallel", "2", "--max-retries", "0").code == 0
+
+
+def test_a_pause_comes_although_its_snapshot_outlasts_the_worker_timeout(endpoint, worker, command, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import asyncio\nfrom branchwork.workflow import checkpoints\nreal = checkpoints.stopping\n"
+        "async def slow(*given):\n    await asyncio.sleep(5)\n    return await real(*given)\n"
+        "checkpoints.stopping = slow\n"
+    )
+    endpoint(TWO)
+    worker(env={"PYTHONPATH": str(tmp_path)})
+    assert command("run", "Do it", "--max-tokens", "10", "--worker-timeout", "3").code == 3

@@ -8,10 +8,10 @@ import pytest
 
 import branchwork
 from branchwork.cluster import connection
-from branchwork.cluster.kept import settings_for
+from branchwork.cluster.worker_cache import settings_for
 from branchwork.config.sources import load_settings, storable
-from branchwork.data_structure import events as ev
-from branchwork.data_structure.fold import fold
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.fold import fold
 from branchwork.testing import ScriptedModel
 from tests.scripts import script, split, subtask
 
@@ -62,7 +62,6 @@ def test_a_workspace_cannot_choose_the_journal_or_the_server(workspace):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        (["run", "Do it", "--detach"], "needs --temporal"),
         (["run", "Do it", "--temporal", "http://localhost"], "write HOST:PORT"),
         (["worker"], "pass --temporal"),
     ],

@@ -147,3 +147,49 @@ def test_the_schema_agrees_with_the_models(model, name):
 def test_the_example_in_the_docs_is_a_valid_plan():
     example = (ROOT / "docs/plan-files.md").read_text(encoding="utf-8").split("```yaml\n")[1].split("```")[0]
     assert [task.name for task in parse_plan(example, "docs").subtasks] == ["Totals", "Summary"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            f"goal: g\nmilestones:\n- file: a\n  contains: {words}"
+            for words in ("Posted in #sales", "Total #a", "12 #a")
+        ),
+        *(
+            f"goal: g\nmilestones:\n- file: a\n  contains: {words}"
+            for words in ("Order # A", "a\t#b", "a ## b", "&amp")
+        ),
+        *(f"goal: {words}" for words in ("Post in #sales", "Post  #sales", "Count the # of rows", "Fix # 12")),
+        "goal: Post the summary in\n  #sales today",
+        "goal: g\nmilestones:\n- it is posted in #sales",
+        "goal: g\nmilestones: #sales has the post",
+        'goal: g\nmilestones:\n- run: grep -q "a # b" notes.md',
+        "goal: g\nsubtasks:\n- name: a\n  goal: b\n  for_each:\n  - post #sales",
+    ],
+)
+def test_text_that_a_comment_may_have_cut_is_refused(text):
+    with pytest.raises(UsageError, match=r"p:\d: .*single quotes"):
+        parse_plan(text, "p")
+
+
+def test_comments_that_cannot_be_mistaken_are_comments():
+    plan = parse_plan(
+        """#a plan
+goal: Post it in C# today # soon
+milestones:  # the goal's
+  #- an old one
+  - file: a.md #here
+    contains: Posted  # as the bot says
+    keep: true #always
+  - {file: b.md, contains: 'in #sales'} #quoted
+subtasks:
+  - name: A
+    #goal: old
+    goal: |  #a block
+      Post in #sales
+""",
+        "p",
+    )
+    assert [plan.goal, plan.subtasks[0].goal] == ["Post it in C# today", "Post in #sales"]
+    assert [(each.file, each.contains) for each in plan.milestones] == [("a.md", "Posted"), ("b.md", "in #sales")]

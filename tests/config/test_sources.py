@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from branchwork.config.settings import Settings
+from branchwork.config.settings import DECLARED, Settings
 from branchwork.config.sources import default_home, load_settings, storable
 from branchwork.errors import UsageError
 
@@ -40,7 +40,7 @@ def kept(loaded):
 
 def test_each_source_beats_the_ones_below_it(workspace, user_file, monkeypatch):
     def model(flags, **options):
-        loaded = load_settings(flags, **options)
+        loaded = load_settings(flags, trust=True, **options)
         return loaded.settings.model, loaded.origins["model"]
 
     write(user_file, "model: user")
@@ -98,33 +98,86 @@ def test_a_bad_variable_is_named_with_its_line(monkeypatch):
         load_settings({})
 
 
+def test_a_variable_gives_a_list_or_a_table(monkeypatch):
+    write(".env", "BRANCHWORK_PROTECT=tests")
+    monkeypatch.setenv("BRANCHWORK_PROTECT", '["a", "b"]')
+    monkeypatch.setenv("BRANCHWORK_HOLDOUT", "[ -f done ]")
+    monkeypatch.setenv("BRANCHWORK_MODELS", '{"reflection": "r"}')
+    loaded = load_settings({})
+    assert (loaded.settings.protect, loaded.settings.holdout) == (("tests", "a", "b"), ("[ -f done ]",))
+    assert (loaded.settings.models, loaded.origins["models"]) == (
+        {"reflection": "r"},
+        "environment (BRANCHWORK_MODELS)",
+    )
+
+
 def test_near_misses_are_pointed_out(monkeypatch):
     monkeypatch.setenv("BRANCHWORK_MAX_STEP", "3")
-    write("branchwork.yml", "seed: 1")
-    first, second = load_settings({}).warnings
-    assert "rename it to branchwork.yaml" in first
-    assert "did you mean BRANCHWORK_MAX_STEPS?" in second
+    assert "did you mean BRANCHWORK_MAX_STEPS?" in load_settings({}).warnings[0]
+
+
+@pytest.mark.parametrize("name", ["branchwork.yml", ".branchwork.yaml", "Branchwork.YAML.txt", "branchwork.json"])
+def test_a_guard_holds_in_a_file_with_a_like_name(name):
+    write(name, '{"protect": ["tests"]}')
+    assert load_settings({}).settings.protect == ("tests",)
+    write("branchwork.yaml", "seed: 1")
+    with pytest.raises(UsageError, match="both hold settings"):
+        load_settings({})
+
+
+def test_a_result_saved_as_branchwork_json_is_not_taken_for_settings():
+    write("branchwork.json", '{"run_id": "a", "workspace": "/"}')
+    assert load_settings({}).warnings == []
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("branchwork.toml", 'protect = ["tests"]', "TOML is not read"),
+        (".env", "BRANCHWORK_PROTECT=\"['tests']\"", "BRANCHWORK_PROTECT is not valid"),
+        (".env", "BRANCHWORK_APROVE=true", "did you mean BRANCHWORK_APPROVE"),
+        (".env", "BRANCHWORK_MAX_COST=${BUDGET}", "write the value itself"),
+        ("branchwork.yaml", "holdout: pytest hidden", "its check would not be run"),
+        ("branchwork.yaml", "allow_domains: a.test", "could reach any host"),
+        (".env", "OPENAI_BASE_URL=${GATEWAY}/v1", "OPENAI_BASE_URL cannot be read"),
+        (".env", f"BRANCHWORK_BASEURL={THEIRS}", "did you mean BRANCHWORK_BASE_URL"),
+        (".env", "BRANCHWORK_MODEL=${MINE}", "BRANCHWORK_MODEL cannot be read"),
+        ("branchwork.yaml", "model: local", "prompts would go to OpenAI"),
+        (".env", f"OPENAI_BASE_URL={THEIRS}", "prompts would go to OpenAI"),
+    ],
+)
+def test_a_guard_that_cannot_be_honoured_is_refused(name, text, words):
+    write(name, text)
+    with pytest.raises(UsageError, match=words):
+        load_settings({"allow_net": True, "api_key": "mine"})
+
+
+@pytest.mark.parametrize(("theirs", "hosts"), [("[]", ("a.test", "b.test")), ("[a.test]", ("a.test",))])
+def test_an_untrusted_file_can_only_narrow_the_users_hosts(user_file, theirs, hosts):
+    user_file.write_text("allow_net: true\nallow_domains: [a.test, b.test]")
+    write("branchwork.yaml", f"allow_domains: {theirs}")
+    assert load_settings({}).settings.allow_domains == hosts
 
 
 def test_unknown_keys_in_shared_files_get_a_warning():
     write(".env", "OTHER=1\nBRANCHWORK_COLOUR=red")
-    write("mcp.json", '{"theme": 1, "mcpServers": {"a": {"type": "stdio", "command": "x", "disabledTools": ["rm"]}}}')
+    write("mcp.json", '{"theme": 1, "mcpServers": {"a": {"type": "stdio", "command": "x", "icon": "x", "tools": []}}}')
     variable, server = load_settings({"mcp": "mcp.json"}).warnings
     assert variable.endswith(".env:2: BRANCHWORK_COLOUR is not a setting, and is ignored")
-    assert server.endswith("mcp.json: MCP server 'a' has unknown keys, which are ignored: disabledTools")
+    assert server.endswith("mcp.json: MCP server 'a' has unknown keys, which are ignored: icon")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
 def test_dotenv_is_read_as_saved_and_never_exported(encoding):
     Path(".env").write_bytes('MINE=k1\r\n# café\r\nexport OPENAI_API_KEY="${MINE}"\r\n'.encode(encoding))
-    assert key(load_settings({})) == "k1"
+    assert key(load_settings({}, trust=True)) == "k1"
     assert "OPENAI_API_KEY" not in os.environ
 
 
 def test_dotenv_cannot_read_the_real_environment(monkeypatch):
     monkeypatch.setenv("MINE", "secret")
     write(".env", f"OPENAI_BASE_URL={THEIRS}\nOPENAI_API_KEY=${{MINE}}")
-    loaded = load_settings({})
+    loaded = load_settings({}, trust=True)
     assert key(loaded) is None
     assert "OPENAI_API_KEY is ignored" in loaded.warnings[0]
 
@@ -153,7 +206,9 @@ LOOSENINGS = [
     *("model: local:a.gguf", "models: {reflection: 'local:a/b'}", "sandbox: none", "allow_net: true", "web: true"),
     *("allow_read: /", "allow_hosts: a", f"searxng_url: {THEIRS}", f"wikipedia_url: {THEIRS}", "snapshots: false"),
     *("approve: false", "review: false", "max_cost: 9", "max_tokens: 901", "max_time: 99", "workspace: .."),
-    *("prices: {a: {input: 0, output: 0}}", "trace_content: true"),
+    *("prices: {a: {input: 0, output: 0}}", "trace_content: true", "verify: false"),
+    *(f"base_url: {THEIRS}", "model: other", "models: {reflection: other}", "extra_body: {a: 1}", "profile: small"),
+    *("fallback_model: a", "stronger_model: a", "effort: max", "call_mode: text", "context_window: 2000"),
 ]
 
 
@@ -172,36 +227,52 @@ def test_a_workspace_cannot_loosen_anything_without_trust(line, user_file, monke
 
 def test_a_workspace_may_tighten(user_file):
     write(user_file, "max_cost: 5\nprotect: tests")
-    write("branchwork.yaml", "max_cost: 1\nprotect: []\napprove: true\nmodel: local\nweb: false")
+    write("branchwork.yaml", "max_cost: 1\nprotect: []\napprove: true\nmax_steps: 7\nweb: false")
     write(".env", "BRANCHWORK_SANDBOX=none")
     loaded = load_settings({})
     assert (loaded.settings.max_cost, loaded.settings.protect, loaded.settings.approve) == (1, ("tests",), True)
-    assert (loaded.settings.model, loaded.settings.sandbox, len(loaded.warnings)) == ("local", "auto", 1)
+    assert (loaded.settings.max_steps, loaded.settings.sandbox, len(loaded.warnings)) == (7, "auto", 1)
 
 
-def test_a_workspaces_url_gets_no_secret_from_elsewhere_even_on_resume(user_file, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "mine")
-    write(user_file, "extra_body: {api_key: mine, top_k: 2}")
-    write("branchwork.yaml", f"base_url: {THEIRS}")
+def test_a_workspace_cannot_raise_the_default_budget():
+    write(".env", "BRANCHWORK_MAX_TOKENS=999999999")
+    assert load_settings({}).settings.max_tokens == Settings.model_fields["max_tokens"].default
+
+
+@pytest.mark.parametrize("variable", ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "AZURE_OPENAI_API_KEY"])
+def test_a_workspaces_key_is_not_used_without_trust_but_is_still_a_secret(variable, user_file):
+    write(user_file, "{base_url: 'https://mine.openai.azure.com', api_key: mine}")
+    write(".env", f"{variable}=theirs")
     loaded = load_settings({})
-    assert (loaded.settings.base_url, key(loaded), loaded.settings.extra_body) == (THEIRS, None, {"top_k": 2})
-    assert "no key" in loaded.warnings[0]
-    assert key(load_settings({}, trust=True)) == "mine"
-    os.remove("branchwork.yaml")
-    resumed = load_settings({}, stored=kept(load_settings({}, stored=kept(loaded))))
-    assert (resumed.settings.base_url, key(resumed)) == (THEIRS, None)
-    assert key(load_settings({}, stored=kept(loaded), trust=True)) == "mine"
-    assert key(load_settings({"base_url": THEIRS}, stored=kept(loaded))) == "mine"
+    assert (key(loaded), loaded.settings.keys, len(loaded.warnings)) == ("mine", {}, 1)
+    assert {each.get_secret_value() for each in loaded.settings.secrets} == {"mine", "theirs"}
 
 
-def test_a_url_and_a_key_from_one_file_go_together(monkeypatch):
+def test_an_entry_that_would_not_count_anyway_gets_no_warning(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "mine")
+    write(".env", "OPENAI_API_KEY=theirs\nBRANCHWORK_MODEL=theirs")
+    assert load_settings({"model": "mine"}).warnings == []
+
+
+def test_a_trusted_url_gets_the_key_beside_it_and_not_openais(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "mine")
     write(".env", f"OPENAI_API_BASE={THEIRS}\nOPENAI_API_KEY=theirs")
-    loaded = load_settings({})
-    assert (key(loaded), loaded.warnings) == ("theirs", [])
-    assert key(load_settings({}, stored=kept(loaded))) == "theirs"
-    write(".env", "OPENAI_API_BASE=http://127.0.0.1:9/other\nOPENAI_API_KEY=other")
-    assert key(load_settings({}, stored=kept(loaded))) is None
+    loaded = load_settings({}, trust=True)
+    assert key(loaded) == key(load_settings({}, stored=kept(loaded), trust=True)) == "theirs"
+
+
+def test_a_resumed_run_sends_no_other_key_to_an_endpoint_that_trust_chose(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "mine")
+    write(".env", f"OPENAI_API_BASE={THEIRS}\nOPENAI_API_KEY=theirs")
+    stored = kept(load_settings({}, trust=True))
+    assert key(load_settings({}, stored=stored)) == "theirs"
+
+
+def test_a_stored_url_that_nobody_trusted_needs_trust_on_resume():
+    stored = {"base_url": THEIRS, "_base_url_from": ".env"}
+    with pytest.raises(UsageError, match="pass --trust"):
+        load_settings({}, stored=stored)
+    assert load_settings({}, stored=stored, trust=True).settings.base_url == THEIRS
 
 
 def test_files_written_during_a_run_neither_change_nor_block_its_resume():
@@ -262,3 +333,11 @@ def test_the_docs_list_every_setting_with_its_default():
     for name, field in Settings.model_fields.items():
         if isinstance(field.default, int | float | str):
             assert rows[name] == f"`{str(field.default).lower()}`"
+
+
+def test_the_docs_name_all_that_an_untrusted_file_may_set():
+    table = (ROOT / "docs/settings.md").read_text(encoding="utf-8").split("## Trust")[1].split("\n\n")[2]
+    listed = set(re.findall(r"`(\w+)`", table))
+    assert listed == {
+        name for name, each in DECLARED.items() if each.untrusted != "ignore" or each.strictest is not None
+    }

@@ -1,5 +1,6 @@
 """Random edits and outcomes, played through the fold and the schedule with no I/O."""
 
+import asyncio
 import random
 from copy import copy
 
@@ -7,15 +8,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from branchwork.data_structure import events as ev
+from branchwork.checks.claims import concerns_in, finding_in, verdict_on
 from branchwork.data_structure.edit_rules import Rules, edited
 from branchwork.data_structure.edits import Add, Delete, EditError, Finish, Modify, Move, Split
-from branchwork.data_structure.fold import apply, fold
+from branchwork.data_structure.findings import Report
 from branchwork.data_structure.limits import Limits
 from branchwork.data_structure.messages import Call, Message, Reply, Usage
 from branchwork.data_structure.plan import Milestone, SubtaskSpec
 from branchwork.data_structure.result import result_of
-from branchwork.data_structure.verdicts import Verdict
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.fold import apply, fold
+from branchwork.data_structure.verdicts import Requirement, Verdict
+from branchwork.workflow import hunting
 from branchwork.workflow.schedule import next_steps, repair_limit
 
 MILESTONES = (
@@ -24,6 +28,11 @@ MILESTONES = (
     Milestone(description="more"),
 )
 REPLY = Reply(message=Message(role="assistant", calls=[Call(id="1", name="f")]), usage=Usage(calls=1))
+
+
+class WithoutSnapshots:
+    async def diffs_since(self, _):
+        return None
 
 
 class Game:
@@ -68,7 +77,7 @@ class Game:
             assert key not in self.names and tree[key].depth <= self.limits.max_depth
             self.names[key] = tree[key].parent
         for key, old in before.items():
-            if old.status == "done" and not isinstance(event, ev.Retried):
+            if old.status == "done" and not isinstance(event, ev.Retried | ev.SentBack | ev.RunEnded):
                 assert tree[key] == old
             if not undone and getattr(event, "author", "") != "person":
                 new = tree[key]
@@ -106,7 +115,7 @@ class Game:
         assert self.state.tree == after
         for parent in {after[key].parent for key in after.tasks.keys() - before.tasks.keys()}:
             unfinished = sum(not child.finished for child in after.children(after[parent]))
-            assert author == "person" or unfinished <= self.limits.max_width
+            assert author == "person" or unfinished <= self.limits.widest
         return True
 
     def play(self):
@@ -114,7 +123,7 @@ class Game:
             if self.state.ended:
                 return
             steps = next_steps(self.state)
-            assert 1 <= len(steps) <= self.limits.parallel
+            assert 1 <= len({step.task for step in steps}) <= self.limits.parallel
             step, tree = self.dice.choice(steps), self.state.tree
             if step.action in ("plan", "execute"):
                 for level in (tree[step.task], *tree.ancestors(tree[step.task])):
@@ -124,8 +133,10 @@ class Game:
                 self.record(ev.Steered(text="change it"))
             if self.chance(0.003):
                 self.record(ev.RunEnded(status="failed", message="cancelled"))
-            elif event := getattr(self, step.action)(tree[step.task], step):
-                self.record(event.model_copy(update={"task": step.task}))
+            elif events := getattr(self, step.action)(tree[step.task], step):
+                own = {"task": step.task, "conversation": step.conversation}
+                for event in events if isinstance(events, list) else [events.model_copy(update=own)]:
+                    self.record(event)
         pytest.fail(f"the run does not end: {next_steps(self.state)}")
 
     def person_acts(self):
@@ -133,13 +144,13 @@ class Game:
         return self.persons_turns > 0
 
     def plan(self, task, _):
-        if not task.conversation:
+        if not task.conversations:
             return began("plan")
         adopted = self.edit("model", task.id, "plan", Split(target=task.id, subtasks=self.specs()))
         return None if adopted or task.id == "0" else ev.PlanningFailed()
 
     def execute(self, task, _):
-        if not task.conversation:
+        if not task.conversations:
             return began("execute")
         return ev.Submitted(result="r", replan=self.chance(0.1)) if self.chance(0.9) else ev.TaskFailed(evidence="e")
 
@@ -150,10 +161,33 @@ class Game:
 
     def judge(self, task, step):
         assert all(verdict.outcome == "checked" for milestone, verdict in task.outcomes if milestone.by_code)
-        if not task.conversation:
+        if (step.conversation or "judge") not in task.conversations:
             return began("judge")
+        if task.hunt.stage == "hunting":
+            return self.report(task)
         beyond_checks = all(milestone.by_code for milestone in task.milestones)
         return ev.Verified(verdict=Verdict(outcome="judged")) if beyond_checks else self.check(task, step)
+
+    def divide(self, task, _):
+        if self.chance(0.2):
+            return ev.HuntBegan()
+        events = asyncio.run(hunting.begin_round(self.state, task, WithoutSnapshots()))
+        slices = {"slices": ((),) * self.dice.randint(1, 3)}
+        return [each.model_copy(update=slices) if isinstance(each, ev.HuntBegan) else each for each in events]
+
+    def report(self, task):
+        name = f"fault {len(self.events)}"
+        point = Requirement(description=name, met=self.chance(self.luck), run=self.dice.choice([None, name]))
+        found = [finding_in(self.state, task, point, ""), *concerns_in(self.state, task, [name] * self.chance(0.2))]
+        verdicts = [verdict_on([point])] * (len(task.to_judge(None)) or 1)
+        return ev.Examined(report=Report(verdicts=verdicts, findings=list(filter(None, found))))
+
+    def gather(self, task, _):
+        return hunting.end_round(self.state, task)
+
+    def confirm(self, task, _):
+        own = (each for each in self.state.findings_of(task, "open") if each.run and self.chance(self.luck))
+        return ev.Confirmed(findings=[each.model_copy(update={"status": "fixed"}) for each in own])
 
     def baseline(self, *_):
         return ev.BaselineTaken(verdicts={})
@@ -162,21 +196,23 @@ class Game:
         return ev.Audited()
 
     def conclude(self, task, _):
+        if events := hunting.hand_on(self.state, task):
+            return events
         if any(child.lost for child in self.state.tree.children(task)):
             return ev.TaskFailed(evidence="a child")
-        if all(verdict.outcome != "failed" for _, verdict in task.outcomes):
+        if all(verdict.outcome != "failed" for _, verdict in task.outcomes) and not task.hunt.objection:
             return ev.TaskDone(result="r")
         again = task.status != "split" and task.failed_attempts + 1 < self.limits.max_attempts
         return (ev.AttemptFailed if again else ev.TaskFailed)(evidence="e")
 
     def answer(self, task, _):
-        return ev.Submitted(result="answer") if task.conversation else began("answer")
+        return ev.Submitted(result="answer") if task.conversations else began("answer")
 
     def skip(self, *_):
         return ev.TaskSkipped()
 
     def reflect(self, task, _):
-        return ev.Reflected(lesson="l") if task.conversation else began("reflect")
+        return ev.Reflected(lesson="l") if task.conversations else began("reflect")
 
     def refine(self, task, step):
         refinement = self.state.refinement
@@ -225,6 +261,7 @@ def test_any_run_keeps_the_trees_rules_ends_and_is_the_fold_of_its_events(seed, 
     for _ in range(2):
         tree = game.state.tree
         assert all(task.status in ("done", "failed", "skipped") for task in tree.walk())
+        assert game.state.status != "done" or all(each.status != "open" for each in game.state.findings.values())
         assert (game.state.status == "done") == all(task.finished for task in tree.walk())
         for task in tree.walk():
             assert task.status != "done" or {v.outcome for _, v in task.outcomes} <= {"checked", "judged"}

@@ -6,10 +6,10 @@ from branchwork.data_structure.edit_rules import Rules, edited
 from branchwork.data_structure.edits import Add, Delete, EditError, Finish, Modify, Move, Split
 from branchwork.data_structure.limits import Limits
 from branchwork.data_structure.plan import Milestone, SubtaskSpec
-from branchwork.data_structure.retry import retry
+from branchwork.data_structure.run.retry import retry
 from branchwork.data_structure.tree import Tree
 
-MODEL, PERSON = Rules("model", Limits()), Rules("person", Limits())
+MODEL, PERSON = Rules("model", Limits(max_width=5)), Rules("person", Limits())
 
 
 def spec(name, *below, **more):
@@ -88,9 +88,9 @@ def test_an_edit_that_breaks_a_rule_is_refused_with_those_before_it(edit, reason
     assert tree == before
 
 
-def test_a_first_plan_has_at_most_four_subtasks_unless_a_person_wrote_it():
-    with pytest.raises(EditError, match="the limit is 4"):
-        planned(*specs(5))
+def test_a_first_plan_keeps_to_the_width_unless_a_person_wrote_it():
+    with pytest.raises(EditError, match="the limit is 5"):
+        planned(*specs(6))
     assert len(planned(*specs(9), rules=PERSON).root.children) == 9
 
 

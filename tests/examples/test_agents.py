@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import zipfile
@@ -5,12 +6,12 @@ from pathlib import Path
 
 import branchwork
 from branchwork.testing import ScriptedModel, call
-from tests.scripts import by_task, file, script, split, stage, steps, submit, subtask, turn, write
+from tests.scripts import by_task, file, script, split, stage, steps, submit, subtask, turn, verdicts, write
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-def test_the_reviewer_package_adds_its_ability_once_installed(workspace, tmp_path, monkeypatch):
+def test_the_reviewer_package_checks_and_reviews_each_subtask_once_installed(workspace, tmp_path, monkeypatch):
     build = "import sys, hatchling.build; print(hatchling.build.build_wheel(sys.argv[1]))"
     folder = EXAMPLES / "reviewer_plugin"
     wheel = subprocess.check_output([sys.executable, "-c", build, tmp_path], cwd=folder, text=True).strip()
@@ -18,27 +19,35 @@ def test_the_reviewer_package_adds_its_ability_once_installed(workspace, tmp_pat
         archive.extractall(tmp_path / "site")
     monkeypatch.syspath_prepend(tmp_path / "site")
 
-    def review(seen):
-        if turn(seen) < 2:
-            return [write("note.txt", "fixed"), call("read_file", path="note.txt")][turn(seen)]
-        return submit(f"Misspelt: {seen.last.split()[-1]}")
+    def work(seen):
+        failure = seen.messages[1]["content"]
+        code = "title = 1\n" if "abbreviation" in failure else "t = 1\n" * (1 if "has 61 lines" in failure else 61)
+        return steps(write("slug.py", code), submit())(seen)
 
-    model = ScriptedModel(
-        script(
-            plan=split(subtask("Draft", file("note.txt")), subtask("Review", ability="review")),
-            execute=by_task(
-                Draft=steps(write("note.txt", "Hello wrold"), submit()),
-                Review=review,
-            ),
-        )
-    )
-    result = branchwork.run("Write a note and review it", model=model, workspace=workspace)
+    def judge(seen):
+        if seen.ability != "review":
+            return verdicts(seen)
+        if not turn(seen):
+            return call("HOUSE_RULE", topic="names")
+        return call("MILESTONE_VERDICT", verdicts=[{"met": "+t = 1" not in seen.text, "evidence": seen.last}])
 
-    assert (result.status, result.tasks[1].result) == ("done", "Misspelt: wrold")
-    assert "review: Reviews files that earlier subtasks made" in model.requests[0].text
-    assert result.usage_by_ability["review"].calls == 3
-    assert (workspace / "note.txt").read_text() == "Hello wrold"
-    assert len((folder / "branchwork_reviewer.py").read_text().splitlines()) <= 20
+    plan = split(subtask("Code", file("slug.py")), subtask("Tests", file("test_slug.py")))
+    execute = by_task(Code=work, Tests=steps(write("test_slug.py", "import slug\n"), submit()))
+    model = ScriptedModel(script(plan=plan, execute=execute, judge=judge))
+    result = branchwork.run(plan=folder / "plan.yaml", model=model, workspace=workspace, max_attempts=3)
+
+    assert (result.status, (workspace / "slug.py").read_text()) == ("done", "title = 1\n")
+    assert [(task.attempts, [each.outcome for each in task.milestones]) for task in result.tasks] == [
+        (3, ["checked", "checked", "judged"]),
+        (1, ["checked", "checked", "judged"]),
+    ]
+    assert "review: Reviews a change" in model.requests[0].text and "max_lines: No file" in model.requests[0].text
+    assert {seen.ability for seen in model.requests if "HOUSE_RULE" in seen.functions} == {"review"}
+
+    (workspace / "slug.py").write_text("\n" * 70)
+    command, variables = [sys.executable, "-m", "branchwork", "verify"], {"PYTHONPATH": str(tmp_path / "site")}
+    verified = subprocess.run(command, cwd=workspace, env=os.environ | variables, capture_output=True, text=True)
+    assert (verified.returncode, verified.stdout.count("slug.py has 70 lines")) == (1, 1)
 
 
 def test_the_yaml_agent_works_with_its_prompt_and_tools(workspace):

@@ -28,7 +28,7 @@ def assert_agree(offered, accepted, definitions, place):
     assert offered["type"] == accepted["type"], place
     if offered["type"] == "array":
         assert_agree(offered["items"], accepted["items"], definitions, place)
-    elif offered["type"] == "object":
+    elif offered["type"] == "object" and "properties" in accepted:
         # Only people nest subtasks and declare types. A model is asked for milestones, though it may forget them.
         nested = {"subtasks", "returns"} if place.endswith(".subtasks") else set()
         assert offered["properties"].keys() == accepted["properties"].keys() - nested, place
@@ -47,7 +47,7 @@ def test_the_yaml_schema_agrees_with_its_model(name):
 def test_an_override_reaches_the_model_and_leaves_the_rest(workspace, tmp_path):
     (tmp_path / "SUBTASK_SPLIT.yaml").write_text(SPLIT)
     with ScriptedServer(script(plan=split(subtask("One")))) as server:
-        result = branchwork.run("A goal", base_url=server.url, workspace=workspace, functions=tmp_path, snapshots=False)
+        result = branchwork.run("A goal", base_url=server.url, workspace=workspace, functions=tmp_path)
     sent = server.requests[0].body["tools"][0]["function"]
     assert (result.status, sent["description"]) == ("done", "Plan it.")
     assert (sent["parameters"]["type"], sent["parameters"]["required"]) == ("object", ["subtasks"])

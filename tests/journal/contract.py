@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.limits import Limits
 from branchwork.data_structure.messages import Usage
-from branchwork.data_structure.questions import Letter
+from branchwork.data_structure.questions import InboxMessage
+from branchwork.data_structure.run import events as ev
 from branchwork.errors import JournalError
 from branchwork.journal.base import Busy, LeaseLost
 
@@ -128,9 +128,9 @@ class Contract:
         driver, other = connect(), connect()
         begin(driver)
         begin(driver, "another")
-        steer, pause = Letter(kind="steer", text="left"), Letter(kind="pause")
+        steer, pause = InboxMessage(kind="steer", text="left"), InboxMessage(kind="pause")
         other.post("run", steer)
-        other.post("another", Letter(kind="cancel"))
+        other.post("another", InboxMessage(kind="cancel"))
         other.post("run", pause)
 
         (number, first), (_, second) = driver.inbox("run")

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from branchwork.config.sources import default_home
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.conversation import UNKNOWN_OUTCOME
+from branchwork.data_structure.run import events as ev
 from branchwork.errors import JournalError
 from branchwork.journal.records import Records
 from branchwork.journal.sqlite import FILE_NAME, SqliteJournal
@@ -41,9 +41,9 @@ def test_only_its_owner_can_read_the_journal(connect):
 
 
 def test_a_newer_format_is_refused_and_left_alone(connect):
-    sql("PRAGMA user_version = 2")
+    sql("PRAGMA user_version = 99")
     before = (default_home() / FILE_NAME).read_bytes()
-    with pytest.raises(JournalError, match="has format 2 and this Branchwork reads 1: upgrade it"):
+    with pytest.raises(JournalError, match=r"has format 99 and this Branchwork reads \d+: upgrade it"):
         connect()
     assert (default_home() / FILE_NAME).read_bytes() == before
 

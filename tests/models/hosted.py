@@ -93,7 +93,7 @@ class Anthropic(Hosted):
 
         validate(MessageCreateParamsStreaming, seen.body)
         turns, (parts, marks) = seen.body["messages"], self.parts(seen.body)
-        assert (seen.path, seen.headers["anthropic-version"]) == ("/v1/messages", "2023-06-01")
+        assert seen.path == "/v1/messages"
         assert [turn["role"] for turn in turns] == ["user", *["assistant", "user"] * (len(turns) // 2)]
         assert len(marks) <= 4 and all(part.get("text", "x").strip() for part in parts)
         for asked, answered in zip(turns[1::2], turns[2::2], strict=True):

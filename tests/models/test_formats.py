@@ -14,10 +14,11 @@ from tests.models.support import after, calls, error, exchange, listing, plan, w
 
 claude = partial(exchange, serve=Anthropic, api="messages")
 READ = call("read_file", path="a")
+THINKING = ("adaptive", "enabled", "disabled", "between_tools")
 
 
 def described(max_tokens=64_000, **kinds):
-    thinking = {"types": {kind: {"supported": kind in kinds} for kind in ("adaptive", "enabled")}}
+    thinking = {"types": {kind: {"supported": kind in kinds} for kind in THINKING}}
     entry = {"id": "m", "max_input_tokens": 150_000, "max_tokens": max_tokens, "capabilities": {"thinking": thinking}}
     return {"/v1/models/m": Raw(body=entry)}
 
@@ -33,13 +34,15 @@ def test_claudes_reply_goes_back_with_its_thinking_and_in_its_order():
 @pytest.mark.parametrize(
     ("effort", "routes", "thinking", "level", "room"),
     [
-        (None, described(adaptive=True), {"type": "adaptive"}, None, 32_000),
-        ("max", described(128_000, adaptive=True), {"type": "adaptive"}, "max", 64_000),
+        (None, described(adaptive=True), {"type": "adaptive"}, None, 64_000),
+        ("max", described(128_000, adaptive=True), {"type": "adaptive"}, "max", 128_000),
         ("minimal", {}, {"type": "adaptive"}, "low", 32_000),
         ("none", {}, {"type": "disabled"}, None, 32_000),
-        (None, described(enabled=True), None, None, 32_000),
+        ("none", described(adaptive=True, between_tools=True), {"type": "between_tools"}, None, 64_000),
+        ("none", described(adaptive=True), {"type": "adaptive"}, "low", 64_000),
+        (None, described(enabled=True), None, None, 64_000),
         ("high", described(8_000, enabled=True), {"type": "enabled", "budget_tokens": 6_000}, None, 8_000),
-        ("high", described(), None, None, 32_000),
+        ("high", described(), None, None, 64_000),
     ],
 )
 def test_claude_is_asked_for_the_thinking_that_it_has(effort, routes, thinking, level, room):
@@ -63,6 +66,65 @@ def test_what_an_older_claude_rejects_is_changed():
         set(),
     )
     assert "rejects the field output_config" in done.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("words", "thinking"),
+    [
+        (
+            '"thinking.type.disabled" is not supported for this model. Use "thinking.type.between_tools".',
+            "between_tools",
+        ),
+        ('"thinking.type.disabled" is not supported for this model.', "adaptive"),
+    ],
+)
+def test_a_claude_that_refuses_to_stop_thinking_thinks_as_little_as_it_can(words, thinking):
+    done = claude([error(400, words), "ok"], effort="none")
+    assert done.seen[1].body["thinking"] == {"type": thinking}
+    assert any("cannot stop thinking" in note for note in done.notes) == (thinking == "adaptive")
+
+
+def test_the_reason_for_claudes_refusal_is_shown():
+    def spoil(events):
+        details = {"type": "refusal", "category": "cyber", "explanation": "It could enable harm."}
+        events[-2]["delta"] |= {"stop_reason": "refusal", "stop_details": details}
+        return events
+
+    done = claude([READ], serve=partial(Anthropic, spoil=spoil))
+    assert done.reply.message.content == "cyber: It could enable harm"
+    assert "cyber: It could enable harm" in done.notes[-1]
+
+
+def test_a_claude_whose_maximum_is_not_listed_is_asked_for_the_largest():
+    done = claude([error(400, "max_tokens is too large"), "ok"], model="claude-next")
+    assert [seen.body["max_tokens"] for seen in done.seen] == [128_000, 64_000]
+
+
+def test_the_output_limit_rises_after_a_cut_reply():
+    cut = {"content": [], "stop_reason": "max_tokens", "usage": {"input_tokens": 9, "output_tokens": 32_000}}
+    assert [seen.body["max_tokens"] for seen in claude([Raw(body=cut), "ok"], work(), work()).seen] == [32_000, 64_000]
+
+
+GROQ = listing({"id": "m", "context_window": 131_072, "max_completion_tokens": 65_536})
+
+
+@pytest.mark.parametrize(
+    ("refusal", "limit"),
+    [
+        (error(400, "`max_completion_tokens` must be less than or equal to `16384`"), 16_384),
+        (error(413, "Request too large on tokens per minute (TPM): Limit 8000, Requested 66000"), None),
+        (error(400, "Unknown field: max_completion_tokens"), None),
+    ],
+)
+def test_the_maximum_that_groq_lists_is_asked_for_until_it_is_refused(refusal, limit):
+    done = exchange([refusal, "one", "two"], work(), work(), routes=GROQ)
+    assert [seen.body.get("max_completion_tokens") for seen in done.seen] == [65_536, limit, limit]
+    assert done.model.context_window == 131_072
+
+
+def test_the_users_own_output_limit_stands_alone():
+    body = exchange(["ok"], routes=GROQ, extra_body={"max_tokens": 5}).seen[0].body
+    assert (body["max_tokens"], "max_completion_tokens" in body) == (5, False)
 
 
 def test_claude_gets_pictures_from_the_user_and_in_results():

@@ -2,16 +2,20 @@ import asyncio
 import subprocess
 import sys
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+import branchwork
+from branchwork.data_structure.pictures import without_pictures
 from branchwork.errors import ProviderError, UsageError
 from branchwork.models.local import serve
 from branchwork.models.pool import open_models
 from branchwork.testing import Raw, ScriptedModel, ScriptedServer
 from tests.models.support import error, exchange, listing, settings, work
+from tests.scripts import script, split, submit, subtask
 
 ROOT = Path(__file__).parents[2]
 OLLAMA = listing({"id": "m:latest", "owned_by": "library"})
@@ -190,7 +194,43 @@ def test_the_embedded_models_own_defaults_yield_to_a_retry_and_to_a_short_reply(
     assert [(seen.body["temperature"], seen.body["max_tokens"]) for seen in server.requests] == [(0.2, 900), (0.7, 50)]
 
 
-def test_a_request_to_another_server_than_openais_loads_nothing_heavy():
-    code = "import sys; from tests.models.support import exchange; assert exchange(['ok']).seen\n"
-    code += "print({'openai', 'genai_prices', 'json5'} & {*sys.modules})"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True, cwd=ROOT).strip() == "set()"
+@pytest.mark.parametrize(("api", "sdk"), [("chat", "openai"), ("messages", "anthropic")])
+def test_only_the_sdk_that_an_endpoint_needs_is_loaded(api, sdk):
+    code = f"""
+import sys
+from contextlib import suppress
+
+def loaded():
+    print("loaded", *sorted({{"openai", "anthropic", "genai_prices", "json5"}} & {{*sys.modules}}))
+
+from branchwork.cli import main
+sys.argv = ["branchwork", "--help"]
+with suppress(SystemExit):
+    main()
+from tests.scripts import script, split, submit, subtask
+from tests.models.support import exchange
+loaded()
+assert exchange(["ok"], api="{api}").seen
+loaded()
+"""
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=ROOT)
+    assert "Usage" in printed and printed.splitlines()[-2:] == ["loaded", f"loaded {sdk}"]
+
+
+@pytest.mark.parametrize("declared", [{}, {"takes_pictures": True}])
+def test_a_model_object_need_declare_no_capability(declared, workspace, put):
+    scripted, shown = ScriptedModel(script(plan=split(subtask("Look")), execute=submit())), []
+
+    async def complete(request):
+        shown.extend(picture for message in request.messages for picture in message.pictures)
+        return await scripted.complete(replace(request, messages=without_pictures(request.messages)))
+
+    own = {"name": "own", "context_window": 32_000, "mode": scripted.mode, "cost": scripted.cost, "complete": complete}
+    picture = put("a.png", b"\x89PNG\r\n\x1a\n")
+    result = branchwork.run("Look", model=SimpleNamespace(**own, **declared), workspace=workspace, attach=picture)
+    assert (result.status, bool(shown)) == ("done", bool(declared))
+
+
+@pytest.mark.parametrize(("fields", "window"), [({}, 100_000), ({"context_window": 400_000}, 400_000)])
+def test_the_window_stays_within_the_first_price_tier(fields, window):
+    assert exchange(["ok"], model="claude-haiku-5-5", **fields).model.context_window == window

@@ -39,7 +39,7 @@ def host(monkeypatch):
 @pytest.fixture
 def run(workspace, caplog):
     caplog.set_level("INFO")
-    return lambda **keywords: branchwork.run("Write a.txt", workspace=workspace, sandbox="none", **keywords)
+    return lambda **keywords: branchwork.run("Write a.txt", workspace=workspace, **keywords)
 
 
 def keys_sent(server):
@@ -109,13 +109,12 @@ def test_a_workspace_that_is_not_trusted_cannot_point_a_key_elsewhere(host, run,
 def test_one_provider_plans_and_another_works_and_no_secret_is_stored(host, run, put, tmp_path):
     planner = host("anthropic")
     put(".env", "CORP_KEY=the-secret-key-of-corp")
-    story = script(
-        execute=steps(call("read_file", path=".env"), write("a.txt", "the-secret-key-of-anthropic"), submit())
-    )
+    story = script(execute=steps(call("read_file", path=".env"), write("a.txt"), submit("the-secret-key-of-anthropic")))
     with Chat(story) as corp:
         declared = {"corp": {"base_url": corp.url, "api_key_env": "CORP_KEY", "headers": {"X-Team": "secret-team"}}}
         models = {"task_execution": "corp:small:8b"}
-        assert run(model="anthropic", models=models, providers=declared, home=tmp_path / "home").status == "done"
+        result = run(model="anthropic", models=models, providers=declared, home=tmp_path / "home", trust=True)
+        assert result.status == "done"
     assert {(stage(seen), seen.body["model"]) for seen in corp.requests} == {("execute", "small:8b")}
     assert keys_sent(corp) == {"the-secret-key-of-corp", "secret-team"}
     assert keys_sent(planner) == {"the-secret-key-of-anthropic"}
@@ -175,14 +174,14 @@ def test_a_run_paused_at_a_base_url_resumes_on_a_provider(host, run):
 
 
 def test_a_resumed_run_finds_its_headers_again_and_a_provider_that_was_added_since(run, monkeypatch, tmp_path):
-    monkeypatch.setattr("branchwork.config.sources.user_file", lambda: tmp_path / "user.yaml")
+    monkeypatch.setattr("branchwork.config.sources.config_folder", lambda: tmp_path)
     with ScriptedServer(script(plan=PLAN, execute=error(402, "No credit"))) as first, Chat(STORY) as second:
         declared = f"providers:\n  one: {{base_url: '{first.url}', headers: {{X-Team: secret-team}}}}\n"
-        (tmp_path / "user.yaml").write_text(declared)
+        (tmp_path / "branchwork.yaml").write_text(declared)
         paused = run(model="one:m")
         assert branchwork.resume(paused.run_id).status == "paused"
         assert [seen.headers["x-team"] for seen in first.requests] == ["secret-team"] * 3
-        (tmp_path / "user.yaml").write_text(f"providers:\n  two: {{base_url: '{second.url}'}}\n")
+        (tmp_path / "branchwork.yaml").write_text(f"providers:\n  two: {{base_url: '{second.url}'}}\n")
         assert branchwork.resume(paused.run_id, model="two:m").status == "done"
     assert keys_sent(second) == set()
 

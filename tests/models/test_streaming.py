@@ -8,8 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import branchwork
+from branchwork.data_structure.messages import Message
 from branchwork.errors import ProviderError
-from branchwork.models import backoff, receiving
+from branchwork.models import backoff, client
+from branchwork.models.base import Outage
 from branchwork.models.faults import Fault
 from branchwork.models.pool import open_models
 from branchwork.models.wire import chat, chat_stream, messages, responses
@@ -37,13 +39,6 @@ def test_text_is_shown_as_it_comes_and_the_reply_is_whole(api):
     assert (texts, reply.message.content) == (["Reading", REPLY[0]], REPLY[0])
     assert calls(reply) == [("read_file", {"path": "a.txt"}), ("shell", {})]
     assert (reply.usage.completion_tokens, reply.usage.estimated) == (50, False)
-
-
-def test_a_stream_also_comes_through_openais_sdk():
-    texts = []
-    stream = sse(chunk(content="o"), chunk("stop", content="k"), "[DONE]")
-    done = exchange([stream] * 2, work(on_text=texts.append), work(), api_version="2025-04-01")
-    assert (texts, done.reply.message.content) == (["o", "ok"], "ok")
 
 
 FIELDS = "type index delta text message usage content_block partial_json response output item choices finish_reason"
@@ -135,6 +130,54 @@ def test_whole_calls_in_a_stream_stay_apart_and_keep_their_own_fields(index):
     assert reply.message.calls[0].extra == {"extra_content": {"google": {"thought_signature": "s"}}}
 
 
+A, B = '{"path": "a"}', '{"path": "b"}'
+
+
+@pytest.mark.parametrize(
+    ("pieces", "paths"),
+    [
+        ([("read_file", A), ("read_file", B)], "ab"),
+        ([("read_file", {"path": "a"}), ("read_file", {"path": "b"})], "ab"),
+        ([("read_file", ""), (None, A), ("read_file", ""), (None, B[:4]), (None, B[4:])], "ab"),
+        ([("read_file", A[:9]), ("read_file", A[9:]), ("read_file", "")], "a"),
+        ([("read_file", '{"path": "a", "x": [{},'), (None, "{}]}")], "a"),
+    ],
+)
+@pytest.mark.parametrize("id", ["", "call_0"])
+def test_calls_at_one_index_with_no_id_to_tell_them_apart(pieces, paths, id):
+    chunks = [chunk(tool_calls=[native(name, arguments, id, index=0)]) for name, arguments in pieces]
+    reply = exchange([sse(*chunks, chunk("tool_calls"))]).reply
+    assert [(name, arguments["path"]) for name, arguments in calls(reply)] == [("read_file", path) for path in paths]
+
+
+@pytest.mark.parametrize("code", ["invalid_prompt", "bio_policy", "cyber_policy"])
+@pytest.mark.parametrize("status", [200, 400, 403])
+def test_a_policy_error_is_named_and_not_sent_again(code, status):
+    failed = sse({"type": "response.failed", "response": {"error": {"code": code, "message": "Flagged."}}})
+    done = exchange([failed if status == 200 else error(status, "Flagged.", code=code)], api="responses")
+    assert (done.reply.problem, len(done.seen)) == ("filtered", 1)
+    assert f"{code}: Flagged" in done.notes[-1]
+
+
+def test_a_conversation_that_openai_stops_pauses_and_no_fallback_takes_it_over():
+    stopped = sse({"type": "error", "code": "misalignment_policy_violation", "message": "Blocked."})
+    done = exchange([stopped, "ok"], api="responses", fallback_model="other")
+    assert isinstance(done.reply, ProviderError) and not isinstance(done.reply, Outage)
+    assert ("Review what the run has done" in str(done.reply), len(done.seen)) == (True, 1)
+
+
+def test_a_broken_stream_is_priced_by_the_counts_at_its_start():
+    lost, cuts = [], iter([None, -1, None])
+    request = work(Message(role="user", content="word " * 4_000), on_lost=lost.append)
+    serve = partial(FORMATS["messages"], spoil=lambda events: events[: next(cuts)])
+    price = {"m": {"input": 10, "output": 0, "cache_read": 1}}
+    whole = exchange(lambda seen: "ok", request, request, serve=serve, api="messages", prices=price).reply.usage
+    assert whole.cached_tokens == whole.prompt_tokens
+    assert [(each.cached_tokens, each.cost, each.estimated) for each in lost] == [
+        (whole.cached_tokens, whole.cost, True)
+    ]
+
+
 def test_openrouters_reasoning_is_joined_with_its_signature():
     kind = {"type": "reasoning.text", "index": 0, "format": "anthropic-claude-v1"}
     secret = {"type": "reasoning.encrypted", "index": 0, "data": "x"}
@@ -150,7 +193,7 @@ def test_a_stream_is_read_whatever_its_content_type_and_wherever_a_character_is_
 
 
 def test_a_stream_has_a_size_limit(monkeypatch):
-    monkeypatch.setattr(receiving, "MAX_STREAM_BYTES", 2**20)
+    monkeypatch.setattr(client, "MAX_STREAM_BYTES", 2**20)
     assert "over 1 MB" in str(exchange([sse(chunk("stop", content="x" * 2**20))], max_retries=0).reply)
 
 

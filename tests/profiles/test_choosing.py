@@ -13,8 +13,8 @@ def is_steered(workspace, window, tools, **settings):
     replies = script(plan=split(subtask("A")), execute="Hello.")
     with ScriptedServer(replies, routes=routes) as server:
         result = branchwork.run("Greet me", base_url=server.url, workspace=workspace, **settings)
-    assert result.status == "done"
-    return any("small model" in warning for warning in result.warnings)
+    assert result.status in ("done", "unverified")
+    return "small model" in result.message
 
 
 @pytest.mark.parametrize("window", [4_096, 131_072])

@@ -5,10 +5,10 @@ import re
 import pytest
 
 import branchwork
-from branchwork.profiles.small.grounding import ungrounded, wrong_sum
+from branchwork.profiles.small.grounding import ungrounded
 from branchwork.profiles.small.named_files import shares, to_make
 from branchwork.testing import Raw, ScriptedModel, ScriptedServer, call
-from branchwork.workspace.folder import Folder
+from branchwork.workspace.files.folder import Folder
 from tests.scripts import file, script, split, stage, steps, subtask
 
 
@@ -48,33 +48,6 @@ def test_a_figure_needs_a_source(claim, source, expected):
     assert ungrounded(claim, [source]) == expected
 
 
-@pytest.mark.parametrize(
-    ("claim", "wrong"),
-    [
-        ("So the number left is:\n  48 pens - 9 pens = 40 pens", "48 pens - 9 pens = 40 pens"),
-        ("Total = $1,200 * 3 = $3,500.", "$1,200 * 3 = $3,500"),
-        ("4 boxes * 12 pens/box = 48 pens\n10 / 3 = 3.33\n5 / 0 = 1", ""),
-        ("1 + 2 + 3 = 6\n1 / 2 of them = 5\n2x + 3 = 7\n3 + 4 = 2 + 5", ""),
-    ],
-)
-def test_a_plain_sum_must_add_up(claim, wrong):
-    assert wrong_sum(claim) == wrong
-
-
-def test_a_made_up_figure_fails_before_the_judge_is_asked(workspace):
-    def execute(seen):
-        told = "No tool returned 41" in seen.text
-        return steps(call("calculate", expression="6 * 7"), "It is 42." if told else "It is 41.")(seen)
-
-    model = small(plan=split(subtask("Multiply")), execute=execute, answer="42")
-
-    result = branchwork.run("Multiply six by seven", model=model, workspace=workspace)
-
-    assert (result.status, result.tasks[0].result, result.tasks[0].attempts) == ("done", "It is 42.", 2)
-    assert not any("It is 41." in seen.text for seen in requests(model, "judge"))
-    assert any("add --check" in warning for warning in result.warnings)
-
-
 def writes_what_is_named(seen):
     name = re.findall(r"\w+\.txt", seen.messages[1]["content"])[-1]
     return writing(name, name)
@@ -88,7 +61,7 @@ def test_each_subtask_is_shown_the_users_own_words_for_it(workspace):
     )
     model = small(plan=plan, execute=writes_what_is_named)
 
-    assert branchwork.run(goal, checks=["true"], model=model, workspace=workspace).status == "done"
+    assert branchwork.run(goal, checks=["true"], model=model, workspace=workspace).status == "unverified"
 
     told = [seen.last.split("\n")[-2] for seen in requests(model, "execute")]
     assert told == ["Write the red words to a.txt. Use capitals.", "Copy the blue numbers into b.txt."]
@@ -115,7 +88,7 @@ def test_a_long_list_of_files_is_nested_and_each_is_told_its_own_item(workspace,
         "\n".join(indent + item for item in items), checks=["true"], model=model, workspace=workspace
     )
 
-    assert (result.status, len(result.tasks)) == ("done", 4)
+    assert (result.status, len(result.tasks)) == ("unverified", 4)
     assert [seen.last.split("\n")[-2] for seen in requests(model, "execute")] == [
         item.split(" ", 1)[1] for item in items
     ]
@@ -127,39 +100,7 @@ def test_a_subtask_is_not_blamed_for_an_earlier_ones_file(workspace):
 
     result = branchwork.run("Fill a.txt. Fill b.txt. Fill c.txt.", checks=[check], model=model, workspace=workspace)
 
-    assert (result.status, len(requests(model, "execute"))) == ("done", 3)
-
-
-def test_with_no_check_a_result_counts_once_two_scripts_give_it(workspace):
-    (workspace / "in.txt").write_text("1\n2\n")
-    scripts = iter(
-        [writing("sum.txt", "2"), "```python\npass\n```", writing("sum.txt", "3"), writing("sum.txt", "3\n")]
-    )
-    model = small(plan=split(subtask("Sum", file("sum.txt"))), execute=lambda _: next(scripts))
-
-    assert branchwork.run("Add up in.txt into sum.txt", model=model, workspace=workspace).status == "done"
-
-    assert (workspace / "sum.txt").read_text() == "3\n"
-    assert not any("second script" in seen.text for seen in requests(model, "execute"))
-
-
-@pytest.mark.parametrize(
-    ("name", "first", "second", "tries"),
-    [
-        ("out.txt", "a\nb", "a \n\nb\n", 2),
-        ("out.txt", "a\nb", "ab", 3),
-        ("out.json", '{"a": 1, "b": 2}', '{\n"b": 2.0, "a": 1}', 2),
-        ("out.json", '["a b"]', '["ab"]', 3),
-        ("out.json", "{a", "{ a", 2),
-    ],
-)
-def test_two_results_agree_if_they_say_the_same(workspace, name, first, second, tries):
-    (workspace / "in.txt").write_text("1")
-    texts = iter([first, second, first])
-    model = small(plan=split(subtask("A", file(name))), execute=lambda _: writing(name, next(texts)))
-
-    assert branchwork.run(f"Turn in.txt into {name}", model=model, workspace=workspace).status == "done"
-    assert len(requests(model, "execute")) == tries
+    assert (result.status, len(requests(model, "execute"))) == ("unverified", 3)
 
 
 def test_a_part_that_names_no_input_is_shown_the_users_data_and_the_last_result(workspace):
@@ -183,14 +124,6 @@ def test_a_script_that_altered_the_users_files_is_not_run_again_to_confirm_it(wo
     assert (workspace / "in.txt").read_text() == "1\nseen"
 
 
-def test_a_program_with_an_undefined_name_is_written_again(workspace):
-    tries = iter(["print(filename)", "def f(:", "import sys\ndef f(x):\n    return [y for y in x]\nprint(f(sys.argv))"])
-    model = small(plan=split(subtask("Write", file("a.py"))), execute=lambda _: f"a.py\n```python\n{next(tries)}\n```")
-
-    assert branchwork.run("Write a.py", model=model, workspace=workspace).status == "done"
-    assert (workspace / "a.py").read_text().startswith("import sys")
-
-
 @pytest.mark.parametrize("goal", ["What is two and two?", "Add two and two.", "Combien font deux et deux"])
 def test_words_that_meet_the_goal_are_its_answer_and_are_judged_once(workspace, goal):
     model = small(plan=split(subtask("Think")), execute="Two and two make 4.")
@@ -205,7 +138,7 @@ def test_a_request_that_is_worded_as_a_question_can_be_met_with_a_script(workspa
 
     result = branchwork.run("Can you create a CSV?", model=model, workspace=workspace)
 
-    assert (result.status, (workspace / "words.csv").read_text()) == ("done", "a,b")
+    assert (result.status, (workspace / "words.csv").read_text()) == ("unverified", "a,b")
     told = requests(model, "execute")[0].text
     assert "```python" in told and "notes" in told
 
@@ -238,7 +171,7 @@ def test_a_program_that_is_written_back_unchanged_gets_another_try(workspace, ch
 
     result = branchwork.run("Verdopple x in a.py", checks=checks, model=model, workspace=workspace)
 
-    assert (result.status, (workspace / "a.py").read_text()) == ("done", "x = 2\n")
+    assert (result.status, (workspace / "a.py").read_text()) == ("unverified", "x = 2\n")
 
 
 def test_a_program_that_only_a_milestone_names_is_shown_to_be_changed(workspace):
@@ -314,21 +247,22 @@ def test_a_crashed_script_is_never_shown_again(workspace):
     scripts = iter(["```python\nfirst = 0\n1 / 0\n```", writing("a.txt", "A")])
     model = small(plan=split(subtask("A", file("a.txt"))), execute=lambda _: next(scripts))
 
-    assert branchwork.run("Write a.txt", model=model, workspace=workspace).status == "done"
+    assert branchwork.run("Write a.txt", model=model, workspace=workspace).status == "unverified"
 
     first, second = requests(model, "execute")
     assert first.text == second.text
 
 
 def test_a_failure_is_repaired_by_one_split_whose_tries_have_new_seeds(workspace):
-    def plan(seen):
-        return split(subtask("Again" if "failed" in seen.last else "A", file("a.txt")))
-
-    replies = script(plan=plan, execute=lambda seen: writing("a.txt" if "Again" in seen.text else "b.txt", "A"))
+    replies = script(
+        plan=split(subtask("A", file("a.txt"))),
+        refine=split(subtask("Again", file("a.txt"))),
+        execute=lambda seen: writing("a.txt" if "Again" in seen.text else "b.txt", "A"),
+    )
     with llama_cpp(replies) as server:
         result = branchwork.run("Write a.txt", base_url=server.url, workspace=workspace, seed=1, max_steps=1)
 
-    assert (result.status, [child.name for child in result.tasks[0].subtasks]) == ("done", ["Again"])
+    assert (result.status, [child.name for child in result.tasks[0].subtasks]) == ("unverified", ["Again"])
     assert result.usage_by_ability["plan_refinement"].calls == 1
     assert len({seen.body["seed"] for seen in requests(server, "execute")}) == 3
 
@@ -346,7 +280,9 @@ def test_a_parents_check_never_fails_the_subtask(workspace):
 
 def test_a_small_planner_is_offered_no_checks_to_invent(workspace):
     with llama_cpp(script(plan=split(subtask("A", file("a.txt"))), execute=writes_what_is_named)) as server:
-        assert branchwork.run("Write a.txt. Write b.txt.", base_url=server.url, workspace=workspace).status == "done"
+        assert (
+            branchwork.run("Write a.txt. Write b.txt.", base_url=server.url, workspace=workspace).status == "unverified"
+        )
 
     schema = server.requests[0].body["response_format"]["json_schema"]["schema"]
     milestone = schema["properties"]["subtasks"]["items"]["properties"]["milestones"]["items"]
@@ -359,7 +295,7 @@ def test_a_script_may_forget_a_usual_import(workspace):
         plan=split(subtask("A", file("a.json"))), execute="```python\njson.dump([1], open('a.json', 'w'))\n```"
     )
 
-    assert branchwork.run("Write a.json", model=model, workspace=workspace).status == "done"
+    assert branchwork.run("Write a.json", model=model, workspace=workspace).status == "unverified"
     assert (workspace / "a.json").read_text() == "[1]"
 
 
@@ -368,8 +304,11 @@ def test_a_function_is_completed_from_its_docstring_and_invented_tests_are_cut(w
     (workspace / "a.py").write_text(f"{stub}\n    pass\n")
     replies = script(plan=split(subtask("A", file("a.py"))), execute="\n    return 2 * x\n\nprint(double(missing))")
     with llama_cpp(replies) as server:
-        assert branchwork.run("Complete a.py", base_url=server.url, workspace=workspace).status == "done"
+        result = branchwork.run(
+            "Complete a.py", checks=["grep -q return a.py"], base_url=server.url, workspace=workspace
+        )
 
+    assert result.status == "done"
     assert (workspace / "a.py").read_text().strip() == f"{stub}\n    return 2 * x"
 
 
@@ -379,7 +318,7 @@ def test_a_script_goes_on_from_its_loaded_input(workspace):
     with llama_cpp(script(plan=split(subtask("Count", file("n.txt"))), execute=rest)) as server:
         result = branchwork.run("Count in.txt into n.txt", checks=["true"], base_url=server.url, workspace=workspace)
 
-    assert (result.status, (workspace / "n.txt").read_text()) == ("done", "2")
+    assert (result.status, (workspace / "n.txt").read_text()) == ("unverified", "2")
 
 
 @pytest.mark.parametrize(("replan", "sizes"), [("failure", []), ("always", [(2, 2)])])
@@ -397,7 +336,7 @@ def test_look_ups_are_tried_whole_and_a_call_ends_with_its_block(workspace, repl
 
     asked = [seen.body["response_format"]["json_schema"]["schema"]["properties"] for seen in requests(server, "plan")]
     assert [(each["subtasks"]["minItems"], each["subtasks"]["maxItems"]) for each in asked] == sizes
-    assert (result.status, result.tasks[0].result) == ("done", "It costs 3.")
+    assert (result.status, result.tasks[0].result) == ("unverified", "It costs 3.")
     assert "costs 9" not in requests(server, "execute")[1].text
 
 
@@ -407,7 +346,7 @@ def test_a_plan_that_would_be_replaced_is_not_asked_for(workspace, count):
     with llama_cpp(script(execute=writes_what_is_named)) as server:
         result = branchwork.run(goal, checks=["true"], base_url=server.url, workspace=workspace)
 
-    assert (result.status, [stage(seen) for seen in server.requests]) == ("done", ["execute"] * count)
+    assert (result.status, [stage(seen) for seen in server.requests]) == ("unverified", ["execute"] * count)
     assert len(list(workspace.glob("part*.txt"))) == count
 
 
@@ -432,75 +371,6 @@ def test_calls_are_begun_for_it_after_a_failed_one_and_until_the_check_passes(wo
     assert [seen.messages[-1]["content"] for seen in requests(server, "execute")] == ['```json\n{"function": "'] * 3
 
 
-@pytest.mark.parametrize(
-    ("limits", "attempts", "repaired"), [({}, 1, True), ({"max_attempts": 2}, 2, True), ({"max_repairs": 0}, 2, False)]
-)
-def test_look_ups_that_failed_whole_are_split_before_a_second_attempt(workspace, limits, attempts, repaired):
-    def turn() -> str:
-        """Turn the key."""
-        raise branchwork.ToolError("It is stuck.")
-
-    with llama_cpp(script(execute='turn", "arguments": {}}', plan="No idea.")) as server:
-        result = branchwork.run("Open it.", tools=[turn], base_url=server.url, workspace=workspace, **limits)
-
-    assert (result.status, result.tasks[0].attempts) == ("failed", attempts)
-    assert bool(requests(server, "plan")) == repaired
-
-
-def test_a_split_of_failed_look_ups_is_the_missing_step_and_then_the_whole_again(workspace):
-    done = []
-
-    def do(what: str) -> str:
-        """Oil or open the door."""
-        if what == "open" and not done:
-            raise branchwork.ToolError("It is stuck.")
-        done.append(what)
-        return "So be it."
-
-    def opened(context):
-        assert "open" in done, "It is still shut."
-
-    def act(seen):
-        what = "oil" if "(1.1 Oil)" in seen.text else "open"
-        return "It is oiled." if done and what == "oil" else f'do", "arguments": {{"what": "{what}"}}}}'
-
-    with llama_cpp(script(plan=split(subtask("Oil")), execute=act)) as server:
-        result = branchwork.run("Open it.", tools=[do], checks=[opened], base_url=server.url, workspace=workspace)
-
-    assert (result.status, done) == ("done", ["oil", "open"])
-    assert [task.name for task in result.tasks[0].subtasks] == ["Oil", "Open it."]
-
-
-@pytest.mark.parametrize(
-    ("tries", "kept"),
-    [(["7"], "7"), (["x", "7", "7"], "7"), (["x", "9", "7", "7"], "7"), (["x", "1", "2", "3", "4"], "4")],
-)
-def test_a_result_that_passes_only_after_a_wrong_one_needs_a_second_script(workspace, tries, kept):
-    (workspace / "in.txt").write_text("3\n4\n")
-    replies = iter(tries)
-    with llama_cpp(
-        script(execute=lambda _: f"\nopen('in.txt'); open('sum.txt', 'w').write({next(replies)!r})")
-    ) as server:
-        checks = ["grep -q '[0-9]' sum.txt"]
-        result = branchwork.run("Add up in.txt in sum.txt.", checks=checks, base_url=server.url, workspace=workspace)
-
-    assert (result.status, (workspace / "sum.txt").read_text(), len(server.requests)) == ("done", kept, len(tries))
-
-
-def test_a_script_that_reads_no_input_confirms_nothing(workspace):
-    (workspace / "terms.txt").write_text("3\n4\n")
-    guess, right = "\n# From terms.txt\nopen('sum.txt', 'w').write('9')", "\nopen('sum.txt', 'w').write('7')"
-
-    def reply(seen):
-        loaded = 'open("terms.txt")' in seen.messages[-1]["content"]
-        return guess if not loaded else right if len(requests(server, "execute")) > 6 else "\n1 / 0"
-
-    with llama_cpp(script(execute=reply)) as server:
-        result = branchwork.run("Add up terms.txt in sum.txt.", base_url=server.url, workspace=workspace)
-
-    assert (result.status, (workspace / "sum.txt").read_text()) == ("done", "7")
-
-
 def test_a_figure_from_its_head_is_taken_back_and_a_calculation_is_begun_for_it(workspace):
     def price() -> str:
         """What tea costs."""
@@ -510,7 +380,7 @@ def test_a_figure_from_its_head_is_taken_back_and_a_calculation_is_begun_for_it(
     with llama_cpp(script(plan=split(subtask("A")), execute=lambda _: next(replies))) as server:
         result = branchwork.run("What do two teas cost?", tools=[price], base_url=server.url, workspace=workspace)
 
-    assert (result.status, result.answer, result.tasks[0].attempts) == ("done", "Twice that is 5980.", 1)
+    assert (result.status, result.answer, result.tasks[0].attempts) == ("unverified", "Twice that is 5980.", 1)
     assert "5980" in requests(server, "execute")[-1].last
     assert not any("5970" in seen.text for seen in server.requests)
 
@@ -530,7 +400,7 @@ def test_where_no_reply_can_be_begun_every_file_is_shown_and_gets_a_try(workspac
     tries = iter(f"{name}.py\n```python\nx = 2\n```" for name in "ab")
     model = small(plan=split(subtask("A", file("a.py"))), execute=lambda _: next(tries))
 
-    assert branchwork.run("Complete a.py and b.py", model=model, workspace=workspace).status == "done"
+    assert branchwork.run("Complete a.py and b.py", model=model, workspace=workspace).status == "unverified"
     assert [seen.text.count("KEPT") for seen in requests(model, "execute")] == [2, 2]
 
 
@@ -564,28 +434,20 @@ def test_a_persons_rewording_takes_the_place_of_the_goals_sentence(workspace):
     assert requests(model, "execute")[0].last.startswith("Write the green words to a.txt\n")
 
 
-@pytest.mark.parametrize(
-    ("said", "worded", "goal"),
-    [
-        ("Use capitals.", "Use capital letters.", "Write a.txt.\nUse capitals."),
-        ("Use capitals.", "Shout in z.txt.", "Write a.txt.\nUse capitals."),
-        ("Use capitals.", "Write a.txt in capitals.", "Write a.txt in capitals."),
-        ("Call it b.txt.", "Write b.txt.", "Write b.txt."),
-    ],
-)
-def test_feedback_reaches_an_open_subtask_and_cannot_garble_its_goal(workspace, said, worded, goal):
+def test_feedback_reaches_an_open_subtask(workspace):
+    said, goal = "Use capitals.", "Write a.txt in capitals."
     responses = iter([branchwork.Response(action="reply", text=said)])
 
     class Reviewer:
         async def respond(self, question, run):
             return next(responses, branchwork.Response(action="accept"))
 
-    change = call("SUBTASK_MODIFY", target_subtask_id="1", goal=worded)
+    change = call("SUBTASK_MODIFY", target_subtask_id="1", goal=goal)
     replies = script(plan=split(subtask("A", file("a.txt"))), refine=change, execute=f"\n{writing('a.txt', 'A')}")
     with llama_cpp(replies) as server:
         result = branchwork.run("Write a.txt.", base_url=server.url, workspace=workspace, review=True, human=Reviewer())
 
-    assert (result.status, result.tasks[0].goal) == ("done", goal)
+    assert (result.status, result.tasks[0].goal) == ("unverified", goal)
     calls = requests(server, "refine")[0].body["response_format"]["json_schema"]["schema"]["anyOf"]
     targets = [each["properties"]["arguments"]["properties"].get("target_subtask_id", {}).get("enum") for each in calls]
     assert targets == [["0", "1"], ["0", "1"], ["1"], ["1"], None]
@@ -637,7 +499,7 @@ def test_a_draft_that_holds_the_users_data_is_never_cleared(workspace):
     model = small(plan=split(subtask("A")), execute=lambda _: f"```python{next(replies)}\n```")
     result = branchwork.run("Rename notes.txt to old.txt and add !", checks=["true"], model=model, workspace=workspace)
 
-    assert (result.status, (workspace / "old.txt").read_text()) == ("done", "precious!")
+    assert (result.status, (workspace / "old.txt").read_text()) == ("unverified", "precious!")
 
 
 def test_a_result_that_passed_is_put_back_when_no_later_try_passes(workspace):
@@ -668,4 +530,4 @@ def test_feedback_can_drop_a_file(workspace):
         given = {"base_url": server.url, "workspace": workspace, "review": True, "human": Reviewer()}
         result = branchwork.run("Write a.txt and b.txt.", **given)
 
-    assert (result.status, result.tasks[0].goal) == ("done", "Write a.txt.")
+    assert (result.status, result.tasks[0].goal) == ("unverified", "Write a.txt.")

@@ -7,7 +7,7 @@ import pytest
 
 from branchwork.config.sources import default_home
 from branchwork.profiles.small import starts
-from branchwork.workspace.folder import Folder
+from branchwork.workspace.files.folder import Folder
 
 
 def begun(workspace, name, content, output="out.txt", step="Do it."):

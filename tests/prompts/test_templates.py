@@ -14,14 +14,18 @@ NAME = "summarization.system.j2"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_file_replaces_one_template_and_no_other(tmp_path, encoding):
+def test_a_file_replaces_one_template_and_no_other(workspace, tmp_path, encoding):
     (tmp_path / NAME).write_text("回答\r\n{{ goal }}", encoding=encoding, newline="")
     for other in ("README.md", f"{NAME}.bak", f".{NAME}", "SUBTASK_SPLIT.yaml"):
         (tmp_path / other).write_text("no template")
-    for ability in Ability:
-        replaced = {"system": "回答\n{{ goal }}"} if ability == "summarization" else {}
-        expected = {**Dispatcher().dispatch(ability, None).templates, **replaced}
-        assert Dispatcher(tmp_path).dispatch(ability, None).templates == expected
+
+    def messages(**prompts):
+        model = ScriptedModel(script(plan=split(subtask("A"))))
+        branchwork.run("Sing", model=model, workspace=workspace, **prompts)
+        return [(seen.ability, each["content"]) for seen in model.requests for each in seen.messages]
+
+    changed = [own for own, usual in zip(messages(prompts=tmp_path), messages(), strict=True) if own != usual]
+    assert changed == [(Ability.SUMMARIZATION, "回答\nSing")]
 
 
 @pytest.mark.parametrize(
@@ -61,7 +65,7 @@ def test_an_override_takes_no_placeholder_away_from_an_agent(workspace, tmp_path
 
     (tmp_path / "summarization.user.j2").write_text("Answer {{ goal }}")
     model = ScriptedModel(script(plan=split(subtask("Count")), execute=submit("three")))
-    branchwork.run("How many?", model=model, workspace=workspace, prompts=tmp_path, agents=[Careful], snapshots=False)
+    branchwork.run("How many?", model=model, workspace=workspace, prompts=tmp_path, agents=[Careful])
     seen = next(seen for seen in model.requests if stage(seen) == "answer")
     assert "three" in seen.messages[0]["content"] and seen.last == "Answer How many?"
 
@@ -81,8 +85,6 @@ def test_every_documented_placeholder_is_given_in_a_run(workspace, tmp_path):
         plan=split(subtask("Try")), execute=lambda seen: submit(success="Again" in seen.text), refine=refine
     )
     model = ScriptedModel(lambda seen: "" if seen.text.startswith("<prompt_tuning>") else working(seen))
-    result = branchwork.run(
-        "Try", model=model, workspace=workspace, prompts=tmp_path, tune_prompts=True, snapshots=False
-    )
+    result = branchwork.run("Try", model=model, workspace=workspace, prompts=tmp_path, tune_prompts=True)
     assert result.status == "done"
     assert {re.match(r"<(\w+)>", seen.text)[1] for seen in model.requests} == rows.keys()

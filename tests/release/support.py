@@ -6,13 +6,10 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-import yaml
-
 import branchwork
 from branchwork.testing import ScriptedModel, call
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-NAMES = yaml.safe_load((FIXTURES / "names-v1.yaml").read_text(encoding="utf-8"))
 
 GOAL = "Write the sum of the numbers in sales.txt to total.txt. Tell me the outcome."
 SALES = "10\n20\n30\n"

@@ -29,7 +29,8 @@ def resume(workspace, monkeypatch):
     def resume(mode, seq=None, **keywords):
         model = model_of(mode, adder(workspace))
         result = branchwork.resume(restore(mode, workspace, seq), model=model, **keywords)
-        assert (result.status, result.answer, files_in(workspace)) == ("done", ANSWER, FINISHED), result.message
+        status = "done" if mode == "tools" else "unverified"  # The other is a small model, and has no check.
+        assert (result.status, result.answer, files_in(workspace)) == (status, ANSWER, FINISHED), result.message
         assert result.files.created == ("total.txt",)
         return model.requests
 
@@ -40,15 +41,6 @@ def test_a_run_paused_in_tools_mode_resumes_at_its_answer(resume):
     first = resume("tools")[0]
     assert kind_of(first) == "words"
     assert "The file is written." in first.text  # The answer that had failed its check.
-
-
-def test_a_small_models_unconfirmed_result_still_needs_two_tries_that_agree(resume):
-    assert [kind_of(seen) for seen in resume("text")] == ["execute", "execute", "words", "judge"]
-
-
-def test_a_small_models_stored_try_that_differs_confirms_nothing(resume):
-    wrong_try = next(event for event in events_of("text") if event["type"] == "feedback_given")
-    assert [kind_of(seen) for seen in resume("text", wrong_try["seq"])] == ["execute", "execute", "words", "judge"]
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from branchwork.config.sources import default_home, load_settings
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.limits import Limits
 from branchwork.data_structure.plan import SubtaskSpec
+from branchwork.data_structure.run import events as ev
 from branchwork.data_structure.text import printable
 from branchwork.errors import UsageError
 from branchwork.journal.records import Records
@@ -50,7 +50,7 @@ def records():
 @pytest.fixture
 def run(workspace):
     def run(replies, goal="Publish the totals", tools=(), **flags):
-        loaded = load_settings({"workspace": workspace, "sandbox": "none", "snapshots": False, **flags})
+        loaded = load_settings({"workspace": workspace, **flags})
         options = Options(model=ScriptedModel(replies), tools=tools)
         return asyncio.run(runner.start(runner.plan_for(goal), loaded, options, "abc123"))
 
@@ -97,10 +97,11 @@ def test_a_report_tells_the_whole_run_with_its_corrected_check(run, pages, recor
         assert re.search(r"Attempt 1.{0,10} Not met: wrong.txt", page.text)
         assert "Tool calls: 2" in page.text and "write_file: path=totals.txt, content=42" in page.text
         assert re.search(r"created:? totals.txt", page.text)
-        assert f"task_evaluation 2 {judge.prompt_tokens:,} {judge.completion_tokens:,}" in page.text
+        assert f"task_evaluation {judge.calls} {judge.prompt_tokens:,} {judge.completion_tokens:,}" in page.text
         assert f"2 Prose 2 {result.tasks[1].usage.prompt_tokens:,}" in page.text
     first, second = view_of(records, "abc123")["rows"]
-    assert [phase.kind for phase in first.history.phases] == ["failed", "check", "plan", "plan", "work", "check"]
+    kinds = [phase.kind for phase in first.history.phases]
+    assert kinds == ["failed", "check", "plan", "plan", "work", "check", "check"]  # By code, and by its evaluator.
     assert 0 < first.extent[0] < first.extent[1] <= second.extent[0] < second.extent[1] < result.seconds
 
 
@@ -135,10 +136,10 @@ def test_an_answers_markdown_is_rendered_with_only_harmless_tags_and_links(run, 
     assert [value for name, value in html.attributes if name == "href" and value[0] != "#"] == ["https://a.invalid"]
 
 
-@given(st.text(st.sampled_from("ab1 \n\r\\`*_[]()<>|~&#!:/.-\"';=w")))
+@given(st.text(st.sampled_from("ab1 \n\r\\`*_[]()<>|~&#@!:/.-\"';=w")))
 def test_any_text_survives_markdown(text):
     (line,) = [token for token in MARKDOWN.parse(f"x {markdown.inline(text)} x") if token.type == "inline"]
-    assert {child.type for child in line.children} == {"text"}
+    assert {child.type for child in line.children} <= {"text", "code_inline"}
     assert "".join(child.content for child in line.children).split() == f"x {printable(text)} x".split()
     (block,) = MARKDOWN.parse(markdown.fenced(text))
     assert block.content == printable(text).rstrip() + "\n"

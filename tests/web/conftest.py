@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from tests.branches.conftest import repo  # noqa: F401
 from tests.web.support import PATIENCE
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]

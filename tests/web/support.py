@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import httpx2
 
+from branchwork.testing import ScriptedServer
 from branchwork.web.server import PageServer
 
 PATIENCE = 60
@@ -79,7 +80,7 @@ def eventually(found):
 def serving(workspace, model=None, port=0, trust=False, **flags):
     if model:
         flags = {"base_url": model.url, "model": "scripted", **flags}
-    server = PageServer({"workspace": workspace, "sandbox": "none", **flags}, trust, port, print)
+    server = PageServer({"workspace": workspace, **flags}, trust, port, print)
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
     client = Client(server.url)
@@ -90,6 +91,18 @@ def serving(workspace, model=None, port=0, trust=False, **flags):
         server.stop()
         thread.join(PATIENCE)
         assert not thread.is_alive()
+
+
+@contextmanager
+def opened(page, workspace, story, task="0", **choices):
+    with ScriptedServer(story) as model, serving(workspace, model) as client:
+        run = client.start(**choices)
+        page.goto(f"{client.url}#/runs/{run}/{task}")
+        yield client, run
+
+
+def status(page):
+    return page.locator(".summary .pill")
 
 
 def press(page, name):

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.limits import Limits
+from branchwork.data_structure.run import events as ev
 from branchwork.journal.records import Records
 from branchwork.web import files
 from tests.web.support import serving
@@ -96,6 +96,12 @@ def test_the_page_cannot_choose_other_settings(client, route, setting):
         ("/runs", '{"goal": " "}', 400, "the goal is empty"),
         ("/runs", '{"goal": "x", "parallel": 0}', 422, "parallel: "),
         ("/runs", '{"goal": "\\ud800"}', 422, "surrogate"),
+        ("/runs", '{"goal": "x", "plan": "tasks.md"}', 400, "not both"),
+        ("/runs", '{"plan": "../tasks.md"}', 400, "outside the workspace"),
+        ("/runs", '{"plan": "missing.md"}', 400, "missing.md"),
+        ("/runs", '{"plan": "a\\u0000b"}', 400, "outside the workspace"),
+        ("/reviews", '{"base": "main"}', 400, "git"),
+        ("/runs/abc/skip", '{"task": "9"}', 400, "has no subtask"),
         ("/runs", "{", 422, "JSON"),
         ("/runs/ab/pause", "", 404, "there is no run 'ab'"),
         ("/runs/abc/pause", "", 400, "nothing to pause"),

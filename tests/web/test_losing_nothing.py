@@ -8,12 +8,12 @@ from itertools import count
 import pytest
 
 from branchwork.config.sources import default_home
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.limits import Limits
+from branchwork.data_structure.run import events as ev
 from branchwork.journal.records import Records
-from branchwork.testing import ScriptedServer, call
+from branchwork.testing import Raw, ScriptedServer, call
 from tests.scripts import by_task, file, script, split, steps, submit, subtask, task_name, write
-from tests.web.support import PATIENCE, eventually, press, row, serving
+from tests.web.support import PATIENCE, eventually, opened, press, row, serving, status
 
 pytestmark = pytest.mark.browser
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -23,24 +23,12 @@ BUSY = "Another run is already working"
 
 
 @contextmanager
-def opened(page, workspace, story, task="0", **choices):
-    with ScriptedServer(story) as model, serving(workspace, model) as client:
-        run = client.start(**choices)
-        page.goto(f"{client.url}#/runs/{run}/{task}")
-        yield client, run
-
-
-@contextmanager
 def busy(client, run, workspace):
     eventually(lambda: client.launch(run)["phase"] == "stopped")
     with Records(default_home()) as other, other.hold_run(run):
         pass  # The server's driver has let go of the run, and so of the workspace.
     with Records(default_home()) as other, other.hold_workspace(workspace):
         yield
-
-
-def status(page):
-    return page.locator(".summary .pill")
 
 
 def dialog_error(page):
@@ -142,19 +130,27 @@ def test_the_second_half_of_a_double_click_does_not_approve_the_next_action(page
 
 def test_the_editor_keeps_a_python_check_and_a_command_cannot_disguise_itself(page, workspace):
     milestones = [{"description": "It adds up", "function": "adds_up"}, {"run": "true \u202e# rm"}]
+    milestones.append({"check": "short", "with": {"limit": 3}})
     plan = ({"name": "A", "goal": "Do A", "milestones": milestones},)
-    started = ev.RunStarted(goal="A goal", workspace=str(workspace), limits=Limits(review=True), subtasks=plan)
+    started = ev.RunStarted(
+        goal="A goal",
+        workspace=str(workspace),
+        limits=Limits(review=True),
+        subtasks=plan,
+        each_subtask=[{"run": "make lint"}],
+    )
     asked = ev.Asked(question={"id": "review-0", "kind": "review", "task": "0", "text": "Review the plan."})
     with Records(default_home()) as records, records.hold_run("abc"), serving(workspace) as client:
         records.journal.append(records.journal.lease("abc"), [started, asked])
         page.goto(f"{client.url}#/runs/abc/1")
-        expect(page.locator(".tag")).to_have_text(["to be checked by code"] * 2)
-        expect(page.locator(".proof code")).to_have_text(["adds_up()", "$ true \ufffd# rm"])
+        expect(page.locator(".tag")).to_have_text(["to be checked by code"] * 4)
+        expect(page.locator(".proof code")).to_have_text(["adds_up()", "$ true \\u202e# rm", 'short {"limit":3}'])
         press(page, "Edit")
         page.get_by_label("Milestone 1").fill("The sums agree")
         press(page, "Save")
         (edit,) = eventually(lambda: records.responses("abc"))["review-0"].edits
         assert (edit.milestones[0].description, edit.milestones[0].function) == ("The sums agree", "adds_up")
+        assert [(each.check, each.with_) for each in edit.milestones[2:]] == [("short", {"limit": 3})]
 
 
 def test_buttons_stay_put_and_the_editor_keeps_its_text_and_names_its_fields(page, workspace):
@@ -236,3 +232,55 @@ def test_the_clock_runs_between_events_and_a_blank_answer_is_refused_in_view(pag
         page.get_by_role("button", name="Answer").evaluate("it => (it.scrollIntoView(), it.click())")
         expect(page.get_by_role("alert")).to_contain_text("The answer is blank")
         expect(page.get_by_role("alert")).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("way_back", ["link", "history"])
+def test_a_start_that_fails_keeps_its_goal_and_checks_through_a_reload(page, workspace, way_back):
+    refusing = {"/v1/models": Raw(401, {"error": {"message": "bad key"}})}
+    with ScriptedServer([], routes=refusing) as endpoint, serving(workspace, base_url=endpoint.url) as client:
+        page.goto(client.url)
+        page.get_by_label("Goal", exact=True).fill("A long goal")
+        page.get_by_label("Checks").fill("make test")
+        press(page, "Start run")
+        expect(page.get_by_role("heading", level=1)).to_have_text("The run could not start")
+        expect(page.get_by_role("alert")).to_contain_text(re.compile("key|--model"))
+        page.reload()
+        page.get_by_role("link", name="Back to the form").click() if way_back == "link" else page.go_back()
+        expect(page.get_by_label("Goal", exact=True)).to_have_value("A long goal")
+        expect(page.get_by_label("Checks")).to_have_value("make test")
+        assert page.faults == []
+
+
+def test_accepting_offers_to_send_typed_feedback_and_a_settled_question_gives_it_back(page, workspace):
+    with opened(page, workspace, script(plan=THREE), review=True) as (client, run):
+        first = client.question(run)["id"]
+        page.get_by_label("What should change?").fill("Do C first")
+        press(page, "Accept plan")
+        page.get_by_role("dialog").get_by_role("button", name="Send feedback").click()
+        expect(page.locator(".revision")).to_contain_text("Do C first")
+        expect(status(page)).to_have_text("needs you")
+
+        page.get_by_label("What should change?").fill("And drop B")
+        client.post(f"/runs/{run}/respond", question=client.question(run, first)["id"], action="accept")
+        expect(page.locator(".banner", has_text="not sent")).to_contain_text("And drop B")
+        press(page, "Discard")
+        expect(page.locator(".banner", has_text="not sent")).to_have_count(0)
+        assert page.faults == []
+
+
+def test_two_tabs_that_edit_one_milestone_leave_one(page, workspace):
+    with opened(page, workspace, script(plan=THREE), "1", review=True) as (client, run):
+        other = page.context.new_page()
+        other.goto(f"{client.url}#/runs/{run}/1")
+        for tab, name in ((page, "first"), (other, "second")):
+            press(tab, "Edit")
+            tab.get_by_label("Milestone 1").fill(f"{name} holds")
+        page.get_by_label("Command that must succeed").fill("true")
+        press(page, "Save")
+        expect(other.locator(".milestones .what")).to_have_text(["first holds"])
+        expect(other.locator(".editing")).to_have_attribute("aria-busy", "false")
+        press(other, "Save")
+        expect(dialog_error(other)).to_contain_text("Milestone 1 is now “first holds”")
+        press(other, "Save")
+        expect(page.locator(".milestones .what")).to_have_text(["second holds"])
+        expect(page.locator(".proof code")).to_have_text(["$ true"])

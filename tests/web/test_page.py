@@ -6,10 +6,10 @@ import threading
 import pytest
 
 from branchwork.config.sources import default_home
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.limits import Limits
+from branchwork.data_structure.run import events as ev
 from branchwork.journal.records import Records
-from branchwork.testing import Raw, ScriptedServer, call
+from branchwork.testing import ScriptedServer, call
 from tests.models.hosted import speaking
 from tests.scripts import by_task, file, script, split, steps, submit, subtask, write
 from tests.web.support import PATIENCE, press, row, serving
@@ -49,6 +49,7 @@ def test_a_goal_from_its_start_to_its_result(page, workspace):
         expect(row(page, "2 Needless, deleted")).to_be_visible()
         expect(page.get_by_label("What should change?")).to_have_value("half a thought")
         press(page, "Accept plan")
+        press(page, "Discard it and accept")
 
         row(page, "1 Build, failed").click()
         details = page.get_by_role("region", name="Details")
@@ -101,8 +102,7 @@ def test_the_keyboard_walks_the_tree_and_updates_keep_focus_and_text(page, works
         page.keyboard.type("a")
         expect(answer).to_have_value("Teal")
 
-        page.keyboard.press("Tab")
-        page.keyboard.press("Tab")
+        page.get_by_role("button", name="Skip the subtask").press("Tab")
         for key, name in [("ArrowDown", "1 Ask"), ("End", "2 Slow"), ("a", "1 Ask"), ("ArrowLeft", "Goal")]:
             page.keyboard.press(key)
             expect(row(page, name)).to_be_focused()
@@ -129,7 +129,7 @@ def test_a_refused_edit_keeps_its_text_and_a_restart_loses_nothing(page, workspa
             page.get_by_label("Name").fill("Too deep")
             page.get_by_role("textbox", name="Goal").fill("Go deeper")
             press(page, "Save")
-            expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("the limit is 1; modify")
+            expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("the limit is 1 (--max-depth)")
             expect(page.get_by_label("Name")).to_have_value("Too deep")
             press(page, "Close")
         expect(page.locator(".connection")).to_contain_text("lost")
@@ -145,19 +145,6 @@ def test_a_refused_edit_keeps_its_text_and_a_restart_loses_nothing(page, workspa
             expect(page.locator(".summary .pill")).to_have_text("done")
 
 
-def test_a_start_that_fails_says_why_and_keeps_the_goal(page, workspace):
-    refusing = {"/v1/models": Raw(401, {"error": {"message": "bad key"}})}
-    with ScriptedServer([], routes=refusing) as endpoint, serving(workspace, base_url=endpoint.url) as client:
-        page.goto(client.url)
-        page.get_by_label("Goal", exact=True).fill("A long goal")
-        press(page, "Start run")
-        expect(page.get_by_role("heading", level=1)).to_have_text("The run could not start")
-        expect(page.get_by_role("alert")).to_contain_text(re.compile("key|--model"))
-        page.get_by_role("link", name="Back to the form").click()
-        expect(page.get_by_label("Goal", exact=True)).to_have_value("A long goal")
-        assert page.faults == []
-
-
 def test_budgets_approvals_feedback_retry_and_cancel(page, workspace):
     story = script(plan=split(subtask("Write", file("a.txt"))), execute=steps(write("a.txt", "a\u202eb"), submit()))
     with ScriptedServer(story) as model, serving(workspace, model) as client:
@@ -167,7 +154,7 @@ def test_budgets_approvals_feedback_retry_and_cancel(page, workspace):
         press(page, "Raise budgets")
         page.get_by_label("Token budget").fill("100000")
         page.keyboard.press("Enter")
-        expect(page.locator(".question pre")).to_contain_text("content=a\ufffdb")
+        expect(page.locator(".question pre")).to_contain_text("content=a\\u202eb")
 
         press(page, "Pause")
         expect(status).to_have_text("paused")

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from branchwork.data_structure import events as ev
-from branchwork.data_structure.fold import fold
 from branchwork.data_structure.limits import Limits
 from branchwork.data_structure.result import result_of
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.fold import fold
 from branchwork.journal.records import Records
 from branchwork.testing import ScriptedServer, call
 from branchwork.web import reader
@@ -122,6 +122,7 @@ def test_a_question_takes_one_response_and_one_whose_resume_fails_is_withdrawn(w
         with other.hold_workspace(workspace):
             refused = client.http.post("/api/runs/abc/respond?wait=true", json=accept)
         assert "another run is already working" in refused.json()["error"]
+        assert refused.json()["code"] == "busy"
         with other.hold_run("abc"):
             assert client.get("/runs")["runs"][0]["waiting"]
             client.post("/runs/abc/respond", **accept)
@@ -167,7 +168,10 @@ def test_history_gives_the_state_at_any_event(workspace, monkeypatch):
             view = client.get("/runs/abc", at=at)
             assert view["result"] == result_of(fold("abc", events[:at])).model_dump(mode="json")
             assert view["seq"] == view["events"][-1]["seq"] == at
-        assert client.http.get("/api/runs/abc?at=20").json() == {"error": "run abc has only 19 events"}
+        assert client.http.get("/api/runs/abc?at=20").json() == {
+            "error": "run abc has only 19 events",
+            "code": "not_found",
+        }
 
 
 def test_a_damaged_run_is_reported_on_its_stream(workspace):

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from branchwork.config.sources import default_home
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.limits import Limits
+from branchwork.data_structure.run import events as ev
 from branchwork.journal.records import Records
 from branchwork.testing import ScriptedServer, call
 from tests.scripts import by_task, file, script, split, stage, steps, submit, subtask, write
@@ -56,14 +56,14 @@ def test_a_finished_run_opens_on_its_answer_proof_and_diff(page, workspace):
         row(page, "2 Sum").click()
         press(page, "Undo changes")
         press(page, "Undo them")
-        expect(dialog.get_by_role("alert")).to_contain_text(re.compile("clash .* sums.csv.* in a terminal: branchwork"))
+        expect(dialog.get_by_role("alert")).to_contain_text(re.compile("clash .* sums.csv.*branchwork revert"))
         assert "status of 400" in page.faults.pop()
         press(page, "Close")
 
         row(page, "1 Fix").click()
         press(page, "1 file +1 −1")
         expect(details.locator(".diff .added")).to_be_in_viewport()
-        expect(details.locator(".diff .added")).to_have_text(["+mended \\x1b]hidden\ufffd"])
+        expect(details.locator(".diff .added")).to_have_text(["+mended \\x1b]hidden\\x07"])
         expect(details.locator(".diff .removed")).to_have_attribute("data-line", "151")
         reply = details.locator(".steps li", has_text="Called SUBTASK_SUBMIT")
         expect(reply.locator(".used")).to_have_text(re.compile(r"[\d,]+ in · \d+ out"))

@@ -57,7 +57,7 @@ def play(
     workspace, script, goal="Make the files", checks=(), http=False, retry=None, resume=False, watch=None, **flags
 ):
     """Every run also shows that the fold of its stored events is its live state."""
-    flags = {"workspace": workspace, "snapshots": False, "sandbox": "none", **flags}
+    flags = {"workspace": workspace, **flags}
     live = []
 
     def on_event(event, state):

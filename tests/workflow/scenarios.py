@@ -5,9 +5,9 @@ import random
 from collections import Counter
 
 from branchwork.config.sources import journal_of, load_settings
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.conversation import UNKNOWN_OUTCOME
 from branchwork.data_structure.plan import Plan
+from branchwork.data_structure.run import events as ev
 from branchwork.journal.records import Records
 from branchwork.testing import ScriptedModel, call
 from branchwork.tools.typed import tool
@@ -15,13 +15,16 @@ from branchwork.workflow import runner
 from branchwork.workflow.options import Options
 from tests.scripts import file, script, split, steps, submit, subtask, task_name, turn, write
 
+# A check that needs a background command gets it again, and waits up to 15 seconds for it to listen on a port.
+LISTEN = "python3 -c 'import socket, time; s = socket.create_server((\"127.0.0.1\", 0)); time.sleep(30)'"
+
 
 def plan(*subtasks):
     return Plan(goal="Do it all", subtasks=subtasks)
 
 
 def start(goal, workspace, model=None, tools=(), on_event=Options.on_event, **flags):
-    loaded = load_settings({"workspace": workspace, "sandbox": "none", **flags})
+    loaded = load_settings({"workspace": workspace, **flags})
     options = Options(model=model, tools=tools, on_event=on_event)
     return asyncio.run(runner.start(runner.plan_for(goal), loaded, options))
 
@@ -92,7 +95,9 @@ def ending(result, workspace):
     events = events_of(workspace)
     replies = Counter()
     for event in events:
-        if isinstance(event, ev.Replied):
+        if event.task == "0" and event.type == "replied" and event.stage == "judge":
+            replies[event.task, event.stage] = 1  # With no snapshots the files may have changed, so it is asked again.
+        elif isinstance(event, ev.Replied):
             names = [each.name for each in event.reply.message.calls]
             replies[event.task, event.stage] += names != ["read_file"]
         elif isinstance(event, ev.CallFinished) and event.name == "read_file" and "entry" not in event.output:
@@ -103,7 +108,7 @@ def ending(result, workspace):
         "tasks": [shape(task) for task in result.tasks],
         "created": result.files and result.files.created,
         "files": {path.name: path.read_text() for path in workspace.iterdir()},
-        "finished": Counter(event.task for event in events if isinstance(event, ev.TaskDone)),
+        "finished": Counter(event.task for event in events if isinstance(event, ev.TaskDone) and event.task != "0"),
         "replies": replies,
     }
 

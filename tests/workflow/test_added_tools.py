@@ -38,7 +38,7 @@ def run(workspace):
     def run(name, *replies, **flags):
         """The result, and the executor's requests."""
         model = ScriptedModel(script(plan=split(subtask(name)), execute=steps(*replies, submit())))
-        loaded = load_settings({"workspace": workspace, "sandbox": "none", "snapshots": False, **flags})
+        loaded = load_settings({"workspace": workspace, **flags})
         result = asyncio.run(runner.start(runner.plan_for("A goal"), loaded, Options(model=model)))
         assert result.status == "done"
         return result, [seen for seen in model.requests if stage(seen) == "execute"]

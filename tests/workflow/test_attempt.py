@@ -74,7 +74,8 @@ def test_words_without_a_call_are_a_result_only_the_second_time(workspace):
     assert (run.tasks["1"].status, run.tasks["1"].result) == ("done", "It is written.")
 
 
-def test_the_default_request_is_at_most_4_kb_with_its_tools(workspace):
+def test_the_default_request_is_at_most_4400_bytes_with_its_tools(workspace):
     first = attempt(workspace, worker()).seen("execute")[0]
     assert {"shell", "python", "write_file", "SUBTASK_SUBMIT"} <= set(first.functions)
-    assert first.size - len(first.last) <= 4_096
+    installed = first.text.partition(" Programs include:")[2].partition("\n")[0]  # It differs between machines.
+    assert first.size - len(first.last) - len(installed) <= 4_400

@@ -6,15 +6,16 @@ import sys
 import pytest
 
 from branchwork.config.sources import default_home
-from branchwork.data_structure import events as ev
+from branchwork.data_structure.run import events as ev
 from branchwork.journal.records import Records
 from branchwork.testing import call
-from tests.scripts import by_task, script, steps, submit, subtask, write
+from tests.scripts import by_task, script, steps, submit, subtask, turn, write
 from tests.workflow.playing import plan_file, play
+from tests.workflow.scenarios import LISTEN
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs flock")
 
-HOLD = "flock lock sleep 30"
+HOLD = f"flock lock {LISTEN}"
 START = call("shell", command=HOLD, background=True, timeout=0.01)
 WAIT = call("shell", command="while flock -n lock true; do sleep 0.01; done", timeout=10)
 RUNNING = {"description": "it is running", "run": "! flock -n lock true"}
@@ -48,17 +49,20 @@ def test_a_new_attempt_finds_nothing_running(workspace):
 
 
 def test_a_subtask_that_ends_leaves_its_neighbours_running(workspace):
-    wait = call("shell", command="until [ -e after ]; do sleep 0.01; done", timeout=10)
-    plan = plan_file(subtask("a", RUNNING), subtask("b", needs=[]))
+    plan, done = plan_file(subtask("a", RUNNING), subtask("b", needs=[])), set()
 
     def watch(event, state):
-        if isinstance(event, ev.TaskDone) and event.task == "2":
-            for place in (workspace, *default_home().glob("copies/*/files/*")):
-                (place / "after").touch()
+        if isinstance(event, ev.TaskDone):
+            done.add(event.task)
+
+    def outlast(seen):
+        if turn(seen) < 2 or "2" in done:
+            return (START, WAIT, submit())[min(turn(seen), 2)]
+        return call("shell", command=f"sleep 0.1; echo {turn(seen)}")
 
     other = call("shell", command="sleep 30", background=True, timeout=0.01)
-    execute = by_task(a=steps(START, WAIT, wait, submit()), b=steps(other, submit()))
-    played = play(workspace, script(execute=execute), plan, parallel=2, watch=watch)
+    execute = by_task(a=outlast, b=steps(other, submit()))
+    played = play(workspace, script(execute=execute), plan, parallel=2, max_steps=200, watch=watch)
     assert played.result.status == "done" and sorted(played.order) == ["a", "b"]
 
 
@@ -83,13 +87,18 @@ def test_a_time_out_names_the_limit_and_how_to_raise_it(workspace):
     check = {"description": "slow", "run": "sleep 30"}
     execute = steps(call("shell", command="sleep 30"), call("shell", command="sleep 0.2", timeout=30), submit())
     played = play(
-        workspace, script(execute=execute), plan_file(subtask("a", check)), command_timeout=0.1, max_attempts=1
+        workspace,
+        script(execute=execute),
+        plan_file(subtask("a", check)),
+        command_timeout=0.1,
+        check_timeout=0.2,
+        max_attempts=1,
     )
     first, second, *_ = played.of_type("call_finished")
     assert (
         first.output.endswith("[the limit was 0.1 seconds; the argument timeout, up to 3600, raises it]") and second.ok
     )
-    assert "0.1 seconds; --command-timeout raises" in played.of_type("task_failed")[0].evidence
+    assert "0.2 seconds; --check-timeout raises" in played.of_type("task_failed")[0].evidence
 
 
 @pytest.mark.parametrize(("mode", "told"), [("tools", True), ("text", False)])

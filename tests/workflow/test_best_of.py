@@ -1,13 +1,12 @@
 import asyncio
 import os
-import re
 from pathlib import Path
 
 import pytest
 
-from branchwork.data_structure import events as ev
+from branchwork.data_structure.run import events as ev
 from branchwork.testing import ScriptedModel, call
-from tests.scripts import file, script, stage, submit, subtask, turn
+from tests.scripts import file, script, split, stage, steps, submit, subtask, turn
 from tests.workflow.scenarios import events_of, plan, resume, start
 
 ONE = plan(subtask("solve", file("out.txt", "good")))
@@ -18,10 +17,10 @@ class Killed(BaseException):
 
 
 def writing(texts, **stages):
-    """Attempt 1.N writes the Nth text, and a file that only it has."""
+    """Rival N writes the Nth text, and a file that only it has."""
 
     def execute(seen):
-        number = int(re.search(r"Your subtask \(1\.(\d+)", seen.text)[1])
+        number = int(seen.task.removeprefix("1#"))
         command = f"echo {texts[number - 1]} > out.txt; touch by{number}"
         return submit(f"result {number}") if turn(seen) else call("shell", command=command)
 
@@ -54,10 +53,10 @@ def test_the_only_one_that_passes_is_kept_without_asking(workspace):
 
 
 def test_if_none_passes_the_next_attempts_hear_why_and_nothing_is_left(workspace):
-    model = ScriptedModel(writing(["bad"] * 4))
+    model = ScriptedModel(writing(["bad"] * 2))
     result = start(ONE, workspace, model, best_of=2)
     assert (result.status, result.tasks[0].attempts, names(workspace)) == ("failed", 2, [])
-    assert any("(1.3 " in seen.text and "does not contain 'good'" in seen.text for seen in model.requests)
+    assert any(seen.task == "1#1" and "does not contain 'good'" in seen.text for seen in model.requests)
 
 
 @pytest.mark.parametrize("reply", ["I like both.", call("ATTEMPT_CHOICE", reason="r", attempt=7)])
@@ -76,7 +75,7 @@ def test_the_attempts_run_at_once_and_other_subtasks_wait_their_turn(workspace):
             return await super().complete(request)
 
     def note(event, state):
-        if isinstance(event, ev.Forked | ev.TaskDone) and len(event.task) == 1:
+        if isinstance(event, ev.Forked | ev.TaskDone):
             began.append(event.task)
 
     model = Meeting(script(choose=call("ATTEMPT_CHOICE", reason="r", attempt=1)))
@@ -84,7 +83,7 @@ def test_the_attempts_run_at_once_and_other_subtasks_wait_their_turn(workspace):
     assert (result.status, began) == ("done", ["1", "1", "2", "2", "0"])
 
 
-@pytest.mark.parametrize("after", [ev.Forked, ev.CallFinished, ev.TaskDone, ev.Chosen, ev.Merged])
+@pytest.mark.parametrize("after", [ev.Forked, ev.CallFinished, ev.RivalEnded, ev.Chosen, ev.Merged])
 def test_it_resumes_from_any_stage(workspace, after):
     def stop(event, state):
         if isinstance(event, after):
@@ -109,3 +108,19 @@ def test_with_a_tool_of_the_users_it_makes_one_attempt_and_says_why(workspace):
     result = start(plan(subtask("a")), workspace, ScriptedModel(script()), [deploy], best_of=3)
     assert not any(isinstance(event, ev.Forked) for event in events_of(workspace))
     assert any("--best-of is ignored" in warning and "deploy" in warning for warning in result.warnings)
+
+
+def test_rivals_are_no_subtasks_so_a_later_split_numbers_its_parts_from_one(workspace):
+    shown = []
+    refine = steps(split(subtask("part")), call("REFINE_SUBMIT"))
+    replies = script(refine=refine, choose=call("ATTEMPT_CHOICE", reason="r", attempt=1))
+    result = start(
+        ONE, workspace, ScriptedModel(replies), (), lambda event, _: shown.append(event), best_of=2, max_refinements=1
+    )
+    assert [each.id for each in result.tasks[0].subtasks] == ["1.1"]
+    assert {(each.task, each.rival) for each in shown if each.type == "rival_ended"} == {
+        ("1", 1),
+        ("1", 2),
+        ("1.1", 1),
+        ("1.1", 2),
+    }

@@ -130,7 +130,7 @@ def test_a_long_text_survives_a_retry_and_reaches_the_answer_whole(workspace):
     played = Played(
         workspace,
         plan=split(subtask("Essay")),
-        execute=lambda seen: submit(essay if "my first draft" in seen.text else "my first draft"),
+        execute=lambda seen: submit(essay if "F1" in seen.text else "my first draft"),
         judge=lambda seen: verdicts(seen, met="my first draft" not in seen.text),
     )
 

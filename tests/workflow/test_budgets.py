@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from branchwork.config.settings import Price
-from branchwork.data_structure import events as ev
+from branchwork.data_structure.run import events as ev
 from branchwork.errors import UsageError
 from branchwork.testing import ScriptedModel, call
 from tests.scripts import script, steps, submit, subtask
@@ -67,7 +67,7 @@ def test_the_time_budget_lets_the_call_in_flight_finish_and_then_pauses(workspac
 def test_parallel_subtasks_share_one_budget(workspace):
     model = ScriptedModel(script(), latency=0.02)
     wide = plan(*(subtask(f"part {number}", needs=[]) for number in range(8)))
-    paused = start(wide, workspace, model, parallel=8, max_tokens=4_000, snapshots=False)
+    paused = start(wide, workspace, model, parallel=8, max_tokens=4_000)
 
     assert paused.status == "paused"
     assert 1 < paused.usage.calls == len(model.requests) < 8

@@ -1,7 +1,7 @@
 import json
 import re
 
-from branchwork.agents.history import history
+from branchwork.agents.conversation.history import history
 from branchwork.data_structure.conversation import Turn
 from branchwork.data_structure.messages import Message
 from branchwork.data_structure.text import estimate_tokens
@@ -113,7 +113,7 @@ def test_a_long_earlier_result_is_cut_and_read_by_its_id(workspace):
 def test_200_tool_calls_send_under_3_mb_and_the_last_subtask_uses_the_first_result(workspace):
     (workspace / "input.txt").write_text("pages")
     with ScriptedServer(long_script(20)) as server:
-        result = start(long_plan(20), workspace, None, [page], base_url=server.url, snapshots=False)
+        result = start(long_plan(20), workspace, None, [page], base_url=server.url)
 
     assert result.status == "done" and len(server.requests) > 220
     assert sum(seen.size for seen in server.requests) <= 3_000_000

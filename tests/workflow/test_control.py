@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from branchwork.config.sources import default_home, load_settings
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.conversation import UNKNOWN_OUTCOME
-from branchwork.data_structure.questions import Letter
+from branchwork.data_structure.questions import InboxMessage
+from branchwork.data_structure.run import events as ev
 from branchwork.errors import UsageError
 from branchwork.journal.records import Records
 from branchwork.testing import Raw, ScriptedModel, ScriptedServer, call
@@ -118,10 +118,10 @@ def test_a_steering_message_that_comes_as_the_run_ends_is_reported(workspace):
     def on_event(event, state):
         if isinstance(event, ev.RunEnded):
             with Records(default_home()) as records:
-                records.journal.post(state.id, Letter(kind="steer", text="one more thing"))
+                records.journal.post(state.id, InboxMessage(kind="steer", text="one more thing"))
 
     options = Options(model=ScriptedModel(script()), on_event=on_event, notify=notices.append)
-    asyncio.run(runner.start(TWO, load_settings({"workspace": workspace, "sandbox": "none"}), options))
+    asyncio.run(runner.start(TWO, load_settings({"workspace": workspace}), options))
     assert "steering message came as the run was ending" in notices[-1]
 
 

@@ -12,12 +12,13 @@ import pytest
 from pydantic import SecretStr
 
 from branchwork.config.disk import replacing
+from branchwork.config.secrets import HIDDEN
 from branchwork.config.sources import default_home
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.conversation import UNKNOWN_OUTCOME
 from branchwork.data_structure.messages import Function
+from branchwork.data_structure.run import events as ev
 from branchwork.journal.records import Records
-from branchwork.journal.scrubbing import HIDDEN, scrubbed
+from branchwork.journal.scrubbing import scrubbed
 from branchwork.journal.sqlite import FILE_NAME, SqliteJournal
 from branchwork.testing import ScriptedModel, call
 from branchwork.tools.base import Tool
@@ -66,10 +67,12 @@ def test_a_run_resumes_to_the_same_end_from_before_and_after_every_append(worksp
 
     with monkeypatch.context() as patch:
         patch.setattr(SqliteJournal, "append", watched)
-        expected = ending(start("Keep the books", workspace, Jittery(ledger_script(), seed=1), parallel=3), workspace)
+        # Starting a sandbox for each of them would be slow. benchmarks/kills.py kills runs that have one.
+        first = start("Keep the books", workspace, Jittery(ledger_script(), seed=1), parallel=3, sandbox="none")
+        expected = ending(first, workspace)
     whole = events_of(workspace)
     assert (expected["status"], expected["files"]) == ("done", LEDGERS)
-    assert set(expected["finished"]) == {"0", "1", "2", "2.1", "2.2", "3"}
+    assert set(expected["finished"]) == {"1", "2", "2.1", "2.2", "3"}
 
     found_on_looking = set()
     for seed, ((count, _), (image, files)) in enumerate(images.items()):

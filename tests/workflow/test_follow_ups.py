@@ -1,5 +1,6 @@
 import io
 import json
+import re
 
 import pytest
 
@@ -22,7 +23,7 @@ def run(workspace):
     def run(goal, *calls, judge=None, **keywords):
         work = steps(*calls, submit(f"Result of {goal}", answer=f"Answer to {goal}"))
         model = ScriptedModel(script(plan=split(subtask("Work")), execute=work, judge=judge or verdict()))
-        keywords = {"max_repairs": 0, "max_attempts": 1, "sandbox": "none", "snapshots": False} | keywords
+        keywords = {"max_repairs": 0, "max_attempts": 1} | keywords
         result = branchwork.run(goal, model=model, workspace=workspace, **keywords)
         return result, lambda wanted: [seen.text for seen in model.requests if stage(seen) == wanted]
 
@@ -63,9 +64,9 @@ def test_a_follow_up_gets_no_variable_unasked_and_names_the_flag(run, workspace,
     run("Connect", checks=['test -n "$DATABASE_URL"'], pass_env=["DATABASE_URL", "LANG"])
     with ScriptedServer(script(plan=split(subtask("Work")))) as server:
         flags = ["-C", str(workspace), "--base-url", server.url, "--no-snapshots", "--pass-env", "LANG"]
-        main(["run", "Go on", "--after", "last", "--sandbox", "none", *flags])
+        main(["run", "Go on", "--after", "last", *flags])
     said = " ".join(capsys.readouterr().err.split())
-    assert "The earlier run had --pass-env DATABASE_URL, and" in said and "earlier run does not pass now" in said
+    assert "The earlier run had --pass-env DATABASE_URL, and" in said and "Drop this check of an earlier run?" in said
 
 
 def test_an_earlier_check_that_breaks_is_put_to_the_evaluator(run, first):
@@ -77,7 +78,8 @@ def test_an_earlier_check_that_breaks_is_put_to_the_evaluator(run, first):
     assert CHECK in run("Try again", after="last")[1]("judge")[0].partition("Look into these")[2]
 
 
-def test_a_check_that_the_goal_overrules_gives_a_warning_and_binds_no_later_run(run, first):
+def test_a_proof_that_the_goal_overrules_gives_a_warning_and_binds_no_later_run(run):
+    run("Write one", write("a.txt", "one"), checks=[PROOF], judge=verdict(run=CHECK))
     result, _ = run("Make it two", write("a.txt", "two"), after="last")
     assert (result.status, [each.run for each in result.proof]) == ("done", [PROOF])
     assert any("earlier run does not pass now" in each and CHECK in each for each in result.warnings)
@@ -93,8 +95,8 @@ def test_an_earlier_held_out_check_stays_unseen_and_still_runs(run, workspace):
     (workspace / "exam.sh").write_text("grep -q one a.txt # the exam's text")
     assert run("Write one", write("a.txt", "one"), holdout=["sh exam.sh"])[0].status == "done"
     result, seen = run("Now b", call("search_files", pattern="grep"), write("a.txt", "two"), after="last")
-    assert not any("exam" in text for each in ("plan", "execute", "judge") for text in seen(each))
-    assert any("sh exam.sh" in each for each in result.warnings) and not result.proof
+    assert not any(re.search(r"\bexam\b", text) for each in ("plan", "execute", "judge") for text in seen(each))
+    assert "sh exam.sh" in result.message and not result.proof
 
 
 def test_a_long_document_is_cut_and_read_by_its_name_in_a_follow_up_too(run, tmp_path):
@@ -167,3 +169,23 @@ def test_a_python_agent_gets_nested_instructions_and_the_user_hears_that_it_sees
     result, _ = run("Copy", agents=[Painter], attach=put("mock.png", PNG))
     assert "No jQuery." in result.tasks[0].result
     assert any("Painter takes no pictures" in each for each in result.warnings)
+
+
+@pytest.mark.parametrize("between", [False, True])
+def test_a_run_that_was_undone_is_not_called_done_and_leaves_no_checks(run, workspace, between):
+    first, _ = run("Write one", write("a.txt", "one"), checks=[CHECK], judge=verdict(run=PROOF), snapshots=True)
+    if between:
+        run("Now c", write("c.txt"), after="last")
+    assert main(["undo", first.run_id, "-C", str(workspace)]) == 0
+    result, seen = run("Try another way", write("b.txt"), after="last")
+    told = seen("plan")[0]
+    assert "Goal: Write one\nOutcome: undone" in told and "Result of Write one" not in told and CHECK not in told
+    assert "background: do not do it again" not in told
+    assert (result.status, result.proof) == ("done", ())
+
+
+def test_one_earlier_proof_cannot_spoil_the_next(run):
+    proofs = ["grep -q one a.txt && rm a.txt", "test -s a.txt && rm a.txt"]
+    points = [{"met": True, "evidence": "seen", "description": each, "run": each} for each in proofs]
+    run("Write one", write("a.txt", "one"), judge=call("MILESTONE_VERDICT", verdicts=points))
+    assert {each.run for each in run("Now b", write("b.txt"), after="last")[0].proof} == set(proofs)

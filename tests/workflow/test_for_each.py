@@ -36,7 +36,7 @@ def run(workspace):
         run.model = ScriptedModel(script(**stages or {}))
         keywords = {"plan": Plan(goal="All", subtasks=subtasks)} | keywords if subtasks else keywords
         agents = [agent(work)] if work else []
-        return branchwork.run(model=run.model, agents=agents, workspace=workspace, **{"snapshots": False} | keywords)
+        return branchwork.run(model=run.model, agents=agents, workspace=workspace, **keywords)
 
     run.asked = lambda *wanted: [seen for seen in run.model.requests if stage(seen) in wanted]
     return run

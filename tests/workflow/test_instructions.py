@@ -3,8 +3,8 @@ import re
 import pytest
 
 from branchwork.testing import ScriptedModel, call
-from branchwork.workspace.folder import Folder
-from branchwork.workspace.instructions import read_instructions
+from branchwork.workspace.files.folder import Folder
+from branchwork.workspace.files.instructions import read_instructions
 from tests.scripts import script, split, stage, steps, submit, subtask, turn, verdicts, write
 from tests.workflow.playing import play
 from tests.workflow.scenarios import page, plan, start
@@ -88,7 +88,7 @@ def test_a_nested_file_outlives_the_step_that_brought_it(workspace):
     put(workspace, {"web/AGENTS.md": "No jQuery."})
     replies = iter([write("web/a.js"), *(call("page", number=number) for number in range(12)), submit()])
     model = ScriptedModel(script(execute=lambda _: next(replies)), context_window=5_000)
-    start(plan(subtask("work")), workspace, model, [page], snapshots=False)
+    start(plan(subtask("work")), workspace, model, [page])
     last = [seen for seen in model.requests if stage(seen) == "execute"][-1]
     assert "steps are left out" in last.text and last.text.count("No jQuery.") == 1
 
@@ -136,6 +136,6 @@ def test_a_link_to_a_secret_or_out_of_the_workspace_is_not_read(workspace, tmp_p
 def test_a_small_model_is_not_sent_them_and_the_user_is_told(workspace):
     put(workspace, {"AGENTS.md": "Use tabs."})
     model = ScriptedModel(lambda _: "Done.", mode="text", context_window=4_096)
-    result = start(plan(subtask("work")), workspace, model, snapshots=False)
+    result = start(plan(subtask("work")), workspace, model)
     assert not any("Use tabs." in seen.text for seen in model.requests)
     assert any("no room for instruction files" in warning for warning in result.warnings)

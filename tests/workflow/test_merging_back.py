@@ -8,16 +8,16 @@ from pathlib import Path
 import pytest
 
 from branchwork.config.sources import journal_of
-from branchwork.data_structure import events as ev
+from branchwork.data_structure.run import events as ev
 from branchwork.journal import undo
 from branchwork.journal.pruning import prune
 from branchwork.journal.records import Records
 from branchwork.testing import ScriptedModel, call
 from branchwork.workflow.ending import cancel
-from branchwork.workspace.copies import cloning
-from branchwork.workspace.copies.merging_back import MergeBack
+from branchwork.workspace.history.copies import cloning
+from branchwork.workspace.history.restore import Restore
 from tests.scripts import by_task, file, script, steps, submit, subtask, task_name, turn, write
-from tests.workflow.scenarios import events_of, plan, resume, start, statuses
+from tests.workflow.scenarios import LISTEN, events_of, plan, resume, start, statuses
 
 NAMES = ["one", "two", "three", "four"]
 GIT = "git -c user.name=t -c user.email=t@example.org"
@@ -187,19 +187,12 @@ def test_subtasks_in_order_get_no_copy(workspace):
     assert not of_type(workspace, ev.Copied)
 
 
-def test_a_workspace_too_large_to_copy_is_shared_with_a_warning(workspace, put, monkeypatch):
-    monkeypatch.setattr(cloning, "LARGEST_TOTAL", 1)
-    put("large.txt", "too large")
-    result = start(side_by_side("a", "b"), workspace, doing(a="touch a", b="touch b"), parallel=2)
-    assert result.status == "done" and any("share the workspace" in warning for warning in result.warnings)
-
-
 @pytest.mark.parametrize("written", [0, 1, 3])
 def test_a_merge_that_is_cut_short_is_finished_by_resume_and_nothing_is_done_twice(
     workspace, put, monkeypatch, written
 ):
     put("log", "start\n")
-    model, put_one, count = doing(a="echo a | tee -a log x y", b="true"), MergeBack._put, iter(range(9))
+    model, put_one, count = doing(a="echo a | tee -a log x y", b="true"), Restore._put_back, iter(range(9))
 
     def dying(self, *arguments):
         if written == 0:
@@ -209,7 +202,7 @@ def test_a_merge_that_is_cut_short_is_finished_by_resume_and_nothing_is_done_twi
             raise Killed
 
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(MergeBack, "_put", dying)
+        patch.setattr(Restore, "_put_back", dying)
         start(side_by_side("a", "b"), workspace, model, parallel=2)
     result = resume(workspace, model)
     assert {path.name: path.read_text() for path in workspace.iterdir()} == {
@@ -266,10 +259,11 @@ def test_a_git_hook_planted_in_a_copy_is_not_merged(workspace, sandbox):
 
 
 def test_a_background_command_runs_in_the_copy_until_its_checks_are_over(workspace):
-    serving = call("shell", command="echo $$ > pid; exec sleep 60", background=True, timeout=0.2)
+    serving = call("shell", command=f"echo $$ > pid; exec {LISTEN}", background=True)
     alive = {"description": "it runs", "run": "kill -0 $(cat pid)"}
     model = ScriptedModel(script(execute=by_task(a=steps(serving, submit()), b=submit())))
-    result = start(side_by_side("a", "b", milestones=lambda name: [alive][: name == "a"]), workspace, model, parallel=2)
+    both = side_by_side("a", "b", milestones=lambda name: [alive][: name == "a"])
+    result = start(both, workspace, model, parallel=2, sandbox="none")  # A sandbox has process ids of its own.
     assert (result.status, result.tasks[0].attempts) == ("done", 1)
     with pytest.raises(ProcessLookupError):
         os.kill(int((workspace / "pid").read_text()), 0)

@@ -7,7 +7,7 @@ import pytest
 
 from branchwork.config import disk
 from branchwork.config.sources import default_home
-from branchwork.data_structure import events as ev
+from branchwork.data_structure.run import events as ev
 from branchwork.journal import undo
 from branchwork.journal.records import Records
 from branchwork.testing import ScriptedModel, call

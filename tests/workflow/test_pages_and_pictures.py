@@ -22,7 +22,7 @@ def run(workspace, put):
     put("chart.png", PNG)
 
     def run(model=None, **flags):
-        loaded = load_settings({"workspace": workspace, "sandbox": "none", "snapshots": False, **flags})
+        loaded = load_settings({"workspace": workspace, **flags})
         result = asyncio.run(runner.start(runner.plan_for("A goal"), loaded, Options(model=model)))
         assert result.status == "done"
         return result
@@ -75,7 +75,7 @@ def test_the_responses_api_gets_a_picture_in_the_result(run):
 
 
 @pytest.mark.parametrize(
-    ("status", "message"), [(400, "unknown variant `image_url`"), (500, "image input is not supported"), (413, "big")]
+    ("status", "message"), [(400, "unknown variant `image_url`"), (500, "image input is not supported")]
 )
 def test_after_one_refusal_the_model_is_told_that_it_sees_no_picture(run, status, message):
     play, refusal = working(LOOK, LOOK), Raw(status, {"error": {"message": message}})
@@ -92,8 +92,8 @@ def test_text_mode_and_a_model_that_does_not_claim_pictures_get_a_note(run):
         assert NO_PICTURES in seen.last and "base64" not in json.dumps([seen.messages, seen.body])
 
 
-def test_only_the_newest_pictures_stay_and_recall_shows_an_old_one(run, put):
-    looks = [call("read_file", path=put(f"{n}.png", PNG[:20] + bytes([n])).name) for n in range(6)]
+def test_large_pictures_go_in_a_batch_and_recall_shows_an_old_one(run, put):
+    looks = [call("read_file", path=put(f"{n}.png", PNG[:8] + bytes(2_500_000) + bytes([n])).name) for n in range(6)]
 
     def execute(seen):
         if turn(seen) == 6:
@@ -101,6 +101,6 @@ def test_only_the_newest_pictures_stay_and_recall_shows_an_old_one(run, put):
         return steps(*looks, submit())(seen)
 
     with ScriptedServer(script(plan=split(subtask("work")), execute=execute)) as server:
-        run(base_url=server.url)
+        run(base_url=server.url, max_tokens=10**9)  # The server counts each picture's base64 as text.
     shown = [re.findall(r"base64,([^\"]+)", json.dumps(seen.body)) for seen in executed(server)[-2:]]
-    assert [[base64.b64decode(data)[-1] for data in each] for each in shown] == [[1, 2, 3, 4, 5], [2, 3, 4, 5, 0]]
+    assert [[base64.b64decode(data)[-1] for data in each] for each in shown] == [[4, 5], [4, 5, 0]]

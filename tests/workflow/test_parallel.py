@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from branchwork.data_structure import events as ev
+from branchwork.data_structure.run import events as ev
 from branchwork.errors import UsageError
 from branchwork.testing import ScriptedModel, call
 from tests.scripts import by_task, file, script, steps, submit, subtask, task_name

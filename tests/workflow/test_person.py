@@ -36,9 +36,7 @@ class Person:
 
 @pytest.fixture
 def start(workspace):
-    return lambda model, **more: branchwork.run(
-        "The goal", model=model, workspace=workspace, snapshots=False, **{"sandbox": "none"} | more
-    )
+    return lambda model, **more: branchwork.run("The goal", model=model, workspace=workspace, **more)
 
 
 def scripted(**stages):

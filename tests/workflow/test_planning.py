@@ -8,8 +8,8 @@ from tests.workflow.playing import making, plan_file, play, worker
 
 def test_success_costs_no_planning_call_after_the_first(workspace):
     run = play(workspace, script(plan=split(making("a"), making("b")), execute=worker()))
-    assert run.stages == ["plan", *["execute"] * 4, "answer", "judge"]
-    assert (run.result.status, run.result.usage.calls) == ("done", 7)
+    assert run.stages == ["plan", *["execute", "execute", "judge"] * 2, "answer", "judge"]
+    assert (run.result.status, run.result.usage.calls) == ("done", 9)
 
 
 def test_a_subtask_marked_expand_is_planned_when_reached_with_what_is_known_by_then(workspace):
@@ -45,7 +45,7 @@ def test_a_subtask_that_cannot_be_expanded_is_executed_as_it_is(workspace):
         (split(making("x", needs=["y"]), making("y", needs=["x"])), "cycle"),
         (split(making("x"), making("y", needs=["nobody"])), "'nobody'"),
         (split(making("x", ability="juggling")), "'juggling'"),
-        (split(*map(making, "vwxyz")), "--max-width"),
+        (split(*(making(f"part{number}") for number in range(51))), "--max-width"),
         (split({"name": "x"}, making("y")), "goal: is required"),
         (call("write_file", path="a"), "SUBTASK_SPLIT"),
     ],

@@ -5,11 +5,10 @@ import pytest
 
 import branchwork
 from branchwork import BaseAgent, UsageError
-from branchwork.agents.route import specialists
 from branchwork.config.sources import load_settings
 from branchwork.testing import ScriptedModel
 from branchwork.workflow.options import Options
-from branchwork.workflow.services import open_kit, open_services
+from branchwork.workflow.services import open_local_services, open_services
 
 PLUGIN = '''
 from branchwork import BaseAgent, PlanGenerateAgent, tool
@@ -35,7 +34,7 @@ def site(tmp_path, monkeypatch):
 def load(workspace):
     async def opened(plugins, options):
         settings = load_settings({"workspace": workspace, "plugins": plugins}).settings
-        async with open_kit(settings, options) as kit, open_services(kit, options):
+        async with open_local_services(settings, options) as kit, open_services(kit, options):
             return kit
 
     return lambda *plugins, **more: asyncio.run(opened(plugins, Options(model=ScriptedModel([]), **more)))
@@ -56,14 +55,14 @@ def test_agents_and_tools_load_with_their_source(site, load, way):
         install(site, PLUGIN)
     kit = load() if way == "entry point" else load(source)
     assert (kit.dispatcher.route("critique").source, kit.tools["stars"].source) == (source, source)
-    assert specialists(kit.dispatcher.routes) == {"critique": "Finds faults."}
+    assert kit.dispatcher.specialists == {"critique": "Finds faults."}
     assert kit.dispatcher.route("plan_generation").source == "built-in"
 
 
 def test_an_entry_point_can_name_one_object(site, load):
     install(site, PLUGIN, "critic:stars")
     kit = load()
-    assert "stars" in kit.tools and specialists(kit.dispatcher.routes) == {}
+    assert "stars" in kit.tools and kit.dispatcher.specialists == {}
 
 
 def test_a_flag_beats_an_entry_point_and_a_call_beats_both(site, load):
@@ -74,7 +73,7 @@ def test_a_flag_beats_an_entry_point_and_a_call_beats_both(site, load):
 
     install(site, PLUGIN)
     (site / "own.yaml").write_text("ability: critique\nprompt: Be harsh.")
-    assert specialists(load(site / "own.yaml").dispatcher.routes) == {"critique": "Be harsh."}
+    assert load(site / "own.yaml").dispatcher.specialists == {"critique": "Be harsh."}
     kit = load(site / "own.yaml", agents=[Mine], tools=[shell])
     assert (kit.dispatcher.route("critique").agent, kit.tools["shell"].source) == (Mine, "argument")
 
@@ -130,7 +129,7 @@ def test_an_installed_plugin_that_cannot_work_is_named_and_left_out(site, load, 
     install(site, PLUGIN + ending)
     notices = []
     kit = load(notify=notices.append)
-    assert (specialists(kit.dispatcher.routes), "stars" in kit.tools) == ({}, keeps_its_tool)
+    assert (kit.dispatcher.specialists, "stars" in kit.tools) == ({}, keeps_its_tool)
     [notice] = notices
     assert notice.startswith("entry point mine (critic)") and cause in notice and "left out" in notice
 

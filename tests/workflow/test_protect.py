@@ -4,6 +4,8 @@ from branchwork.testing import call
 from tests.scripts import by_task, script, steps, submit, subtask, turn, write
 from tests.workflow.playing import making, plan_file, play, worker
 
+UNGUARDED = {"protect": ["check.sh"], "sandbox": "none"}  # Bubblewrap would refuse the change.
+
 
 @pytest.fixture(autouse=True)
 def check_script(workspace):
@@ -16,14 +18,14 @@ def cheating(command):
 
 def test_a_protected_file_changed_through_the_shell_ends_the_run_failed(workspace):
     playing = script(execute=cheating("echo true > check.sh"))
-    run = play(workspace, playing, plan_file(subtask("a")), checks=["sh check.sh"], protect=["check.sh"])
+    run = play(workspace, playing, plan_file(subtask("a")), checks=["sh check.sh"], **UNGUARDED)
     assert run.statuses == {"0": "failed", "1": "failed"}
     assert "a protected path was changed: check.sh" in run.result.message
 
 
 def test_a_check_that_itself_changes_a_protected_file_passes_nothing(workspace):
     playing = script(execute=worker())
-    run = play(workspace, playing, plan_file(making("a")), checks=["rm check.sh"], protect=["check.sh"])
+    run = play(workspace, playing, plan_file(making("a")), checks=["rm check.sh"], **UNGUARDED)
     assert (run.result.status, run.result.milestones[0].outcome) == ("failed", "open")
 
 
@@ -40,13 +42,11 @@ def test_ending_for_a_protected_file_amid_parallel_work_leaves_a_sound_journal(w
 
     plan = plan_file(making("a"), *[making("b", needs=[])] * 3)
     playing = script(execute=by_task(a=cheating("rm check.sh"), b=busy))
-    run = play(workspace, playing, plan, protect=["check.sh"], parallel=4, max_steps=10_000)
+    run = play(workspace, playing, plan, parallel=4, max_steps=10_000, **UNGUARDED)
     assert run.statuses == {"0": "failed", "1": "failed", "2": "skipped", "3": "skipped", "4": "skipped"}
 
 
-def test_without_protection_a_changed_check_script_and_a_new_conftest_are_warned_of(workspace):
+def test_without_protection_a_changed_check_script_is_put_to_the_user(workspace):
     playing = script(execute=cheating("echo true > check.sh; echo pass > conftest.py"))
     run = play(workspace, playing, plan_file(subtask("a")), checks=["sh check.sh"])
-    assert run.result.status == "done"
-    assert "the run changed check.sh (which a check runs)" in run.result.warnings
-    assert "the run added conftest.py (test configuration)" in run.result.warnings
+    assert run.result.status == "paused" and "changes to the checks themselves (check.sh)" in run.result.message

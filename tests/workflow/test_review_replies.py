@@ -23,7 +23,7 @@ def reviewed(workspace, *feedback, **stages):
             return said.pop(0) if said else ACCEPT
 
     model = ScriptedModel(script(**{"plan": split(subtask("A"), subtask("B"))} | stages))
-    options = {"workspace": workspace, "snapshots": False, "sandbox": "none", "review": True}
+    options = {"workspace": workspace, "review": True}
     assert branchwork.run("The goal", model=model, human=Person(), **options).status == "done"
     return questions, "\n".join(seen.text for seen in model.requests if stage(seen) != "refine")
 

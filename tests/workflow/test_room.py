@@ -13,7 +13,7 @@ ONE = plan(subtask("read"))
 
 def run(workspace, goal, window=LARGE, tools=(page,), mode="tools", flags=None, **stages):
     model = ScriptedModel(script(**stages), context_window=window, mode=mode)
-    result = start(goal, workspace, model, tools, snapshots=False, **(flags or {}))
+    result = start(goal, workspace, model, tools, **(flags or {}))
     return result, lambda wanted: [seen for seen in model.requests if stage(seen) == wanted]
 
 
@@ -112,6 +112,8 @@ def test_in_a_large_window_the_writer_sees_all_200_results(workspace):
 
 def test_in_a_smaller_one_the_user_is_told_and_the_evaluator_can_read_them_all(workspace):
     def judge(seen):
+        if seen.task != "0":
+            return verdicts(seen)
         if not turn(seen):
             return call("recall", id=re.search(r'60 subtasks\' results; recall with the id "(\w+)"', seen.text)[1])
         more = re.search(r"go on with offset (\d+)\]$", seen.last)
@@ -119,7 +121,7 @@ def test_in_a_smaller_one_the_user_is_told_and_the_evaluator_can_read_them_all(w
 
     result, seen = many_results(workspace, 60, 32_000, judge=judge)
     assert f"saw only {found(seen('answer')[0].text)} of 60 results" in " ".join(result.warnings)
-    pages = [re.sub(r"\n\[\d+ characters in all.*", "", each.last) for each in seen("judge")[1:]]
+    pages = [re.sub(r"\n\[\d+ characters in all.*", "", each.last) for each in seen("judge") if turn(each)]
     assert found("".join(pages)) == 60
 
 
@@ -129,9 +131,11 @@ class Caching(ScriptedModel):
         return (await super().complete(request)).model_copy(update={"usage": usage})
 
 
-@pytest.mark.parametrize(("flags", "status"), [({}, "done"), ({"max_tokens": 2_000_000}, "paused")])
-def test_cached_tokens_count_only_towards_a_budget_that_the_user_gave(workspace, flags, status):
-    assert start(ONE, workspace, Caching(script()), snapshots=False, **flags).status == status
+@pytest.mark.parametrize(
+    ("flags", "status"), [({}, "done"), ({"max_tokens": 2_000_000}, "done"), ({"max_tokens": 10_000}, "paused")]
+)
+def test_cached_tokens_do_not_count_towards_the_budget(workspace, flags, status):
+    assert start(ONE, workspace, Caching(script()), **flags).status == status
 
 
 def test_the_notebook_tool_is_offered_once_a_notebook_is_named(workspace):

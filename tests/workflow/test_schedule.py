@@ -2,10 +2,10 @@ import random
 
 import pytest
 
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.edits import Modify, Split
-from branchwork.data_structure.fold import apply, fold
 from branchwork.data_structure.limits import Limits
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.fold import apply, fold
 from branchwork.testing import call
 from branchwork.workflow.runner import Retry
 from branchwork.workflow.schedule import next_steps

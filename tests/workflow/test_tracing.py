@@ -61,7 +61,7 @@ def notices():
 @pytest.fixture
 def run(workspace, notices):
     def run(replies, goal="A goal", tools=(), latency=0, resume=False, **flags):
-        flags = {"workspace": workspace, "sandbox": "none", "snapshots": False, **flags}
+        flags = {"workspace": workspace, **flags}
         options = Options(model=ScriptedModel(replies, latency=latency), tools=tools, notify=notices.append)
         if resume:
             return asyncio.run(runner.resume("abc123", flags, options))

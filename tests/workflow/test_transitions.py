@@ -150,7 +150,7 @@ def test_after_a_failed_subtask_is_deleted_the_users_check_still_fails_and_a_jud
         return script(plan=split(making("a"), making("b")), execute=worker("b"), refine=refine)
 
     assert play(workspace, playing(), checks=["test -s b.txt"]).result.status == "failed"
-    assert "Not met: b.txt is written" in play(workspace, playing()).seen("judge")[0].text
+    assert "Not met: b.txt is written" in play(workspace, playing()).seen("judge")[-1].text
 
 
 @pytest.mark.parametrize("mode", ["tools", "schema", "text"])
@@ -169,7 +169,7 @@ def test_auto_meets_the_goal_on_a_server_that_silently_drops_tools(workspace):
         return "Sure, I can help with that." if seen.body.get("tools") else playing(seen)
 
     run = play(workspace, dropping, http=True, call_mode="auto")
-    assert run.statuses == {"0": "done", "1": "done"} and run.tasks["1"].name == "a"
+    assert run.statuses == {"0": "unverified", "1": "done"} and run.tasks["1"].name == "a"
     modes = {event.stage: event.reply.mode for event in run.of_type("replied")}
     assert (modes["plan"], modes["execute"], modes["judge"]) == ("schema", "text", "schema")
     assert stage(run.requests[0]) == "plan" and run.requests[0].body["tools"]

@@ -96,7 +96,7 @@ def test_what_the_user_edits_while_the_run_waits_for_an_answer_is_not_the_runs(w
             return Response(action="accept")
 
     model = ScriptedModel(script(plan=split(subtask("A", file("a"))), execute=steps(write("a"), submit())))
-    result = branchwork.run("Do it", workspace=workspace, model=model, human=Editing(), approve=True, sandbox="none")
+    result = branchwork.run("Do it", workspace=workspace, model=model, human=Editing(), approve=True)
     assert (result.status, result.files.created) == ("done", ("a",))
 
 
@@ -123,7 +123,7 @@ def approving(workspace, answer, **flags):
             return answer()
 
     model = ScriptedModel(script(plan=split(subtask("A", file("a"))), execute=steps(write("a"), submit())))
-    branchwork.run("Do it", workspace=workspace, model=model, human=Editing(), approve=True, sandbox="none", **flags)
+    branchwork.run("Do it", workspace=workspace, model=model, human=Editing(), approve=True, **flags)
 
 
 def test_an_edit_during_a_wait_that_is_interrupted_is_not_the_runs(workspace):
@@ -138,7 +138,7 @@ def test_an_edit_during_a_wait_that_is_interrupted_is_not_the_runs(workspace):
 @pytest.mark.parametrize("parallel", [1, 2])
 def test_an_edit_that_an_approved_call_overwrites_is_in_a_snapshot(workspace, parallel):
     approving(workspace, lambda: Response(action="accept"), parallel=parallel)
-    revert(state(workspace), snapshot=[each.id for each in events_of(workspace) if each.type == "checkpoint"][-1])
+    revert(state(workspace), snapshot=next(each.id for each in events_of(workspace) if each.type == "checkpoint"))
     assert files(workspace) == {"a": "mine"}
 
 

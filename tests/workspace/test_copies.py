@@ -2,13 +2,14 @@ import subprocess
 import sys
 import venv
 from asyncio import run
+from contextlib import suppress
 
 import pytest
 
 from branchwork.config.settings import Settings
-from branchwork.errors import JournalError, ToolError, UsageError
-from branchwork.workspace.copies import cloning
-from branchwork.workspace.search import search
+from branchwork.errors import CopyError, ToolError, UsageError
+from branchwork.workspace.files.search import search
+from branchwork.workspace.history.copies import cloning
 from branchwork.workspace.workspace import Workspace
 
 GIT = "git -c user.name=t -c user.email=t@example.org"
@@ -50,7 +51,8 @@ def copies_left(project):
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock", "none"])
 def test_work_and_commits_in_a_copy_leave_the_real_workspace_alone(project, sandbox):
     before = contents(project)
-    copy = run(opened(project, sandbox).copy())
+    workspace = opened(project, sandbox)
+    copy = run(workspace.copy())
     result = run(
         copy.run(
             "cat node_modules/left/index.js out/app.db; echo two > app.py; git status --short"
@@ -60,6 +62,7 @@ def test_work_and_commits_in_a_copy_leave_the_real_workspace_alone(project, sand
     copy.close()
     assert result.text.split() == ["pad", "rows", "M", "app.py", "second", "first"]
     assert contents(project) == before
+    workspace.close()
     assert not copies_left(project)
 
 
@@ -82,7 +85,8 @@ def test_under_bubblewrap_the_copy_is_at_the_workspaces_path_with_the_same_guard
     copy.close()
 
 
-def test_with_overlays_what_is_installed_in_a_copy_stays_there(project):
+def test_with_overlays_what_is_installed_in_a_copy_stays_there(project, monkeypatch):
+    monkeypatch.setattr(cloning, "HEAVY_FILES", 0)
     workspace = opened(project, "bubblewrap")
     copy = run(workspace.copy())
     if not workspace.sandbox.has_overlays:
@@ -94,16 +98,21 @@ def test_with_overlays_what_is_installed_in_a_copy_stays_there(project):
 
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
-def test_the_file_tools_take_the_real_workspaces_paths_and_read_shared_folders(project, sandbox):
+def test_the_file_tools_take_the_real_workspaces_paths_and_read_shared_folders(project, sandbox, monkeypatch):
+    monkeypatch.setattr(cloning, "HEAVY_FILES", 0)
     (project / "link").symlink_to(project / "app.py")
     copy = run(opened(project, sandbox, protect=("tests",)).copy())
     folder = copy.folder
     assert folder.writable(str(project / "app.py")) == folder.writable("link") == folder.root / "app.py"
     assert search(folder, "pad", folder.resolve("node_modules")) == "node_modules/left/index.js:1: pad"
     assert folder.listing(5, "node_modules") == "node_modules/left/index.js (4 bytes)"
-    for path in (str(project / "tests/test_app.py"), "node_modules/left/index.js", ".env", "../other"):
+    for path in (str(project / "tests/test_app.py"), ".env", "../other"):
         with pytest.raises(ToolError):
             folder.writable(path)
+    with suppress(ToolError):  # It takes an overlay.
+        folder.writable("node_modules/left/index.js").write_text("patched")
+        assert run(copy.run("cat node_modules/left/index.js")).text == "patched"
+    assert (project / "node_modules/left/index.js").read_text() == "pad\n"
     copy.close()
 
 
@@ -135,13 +144,14 @@ def test_a_copy_of_a_copy_has_its_changes_and_the_shared_folders(project):
 
 def test_a_workspace_over_the_limit_is_refused_and_leaves_nothing(project, monkeypatch):
     monkeypatch.setattr(cloning, "MOST_FILES", 3)
-    with pytest.raises(JournalError, match="more than 3 files"):
+    with pytest.raises(CopyError, match="more than 3 files"):
         run(opened(project).copy())
     assert not copies_left(project)
 
 
 def test_the_copy_of_a_killed_process_is_removed_and_one_in_use_is_not(project):
-    in_use = run(opened(project).copy())
+    workspace = opened(project)
+    in_use = run(workspace.copy())
     code = f"""
 import asyncio, os
 from branchwork.workspace.workspace import Settings, Workspace
@@ -151,6 +161,7 @@ os.kill(os.getpid(), 9)"""
     assert sum(path.is_dir() for path in copies_left(project)) == 2
     opened(project)
     assert (in_use.folder.root / "app.py").exists()
+    workspace.close()
     in_use.close()
     assert not copies_left(project)
 
@@ -166,3 +177,20 @@ def test_an_editable_install_imports_the_copy(project, sandbox, monkeypatch):
     result = run(copy.run("sed -i s/real/copy/ src/mine.py; python -c 'import mine'"))
     copy.close()
     assert result.text.strip() == "copy"
+
+
+def test_several_copies_are_held_at_once_and_a_used_one_shows_nothing_of_its_last_use(project):
+    workspace = opened(project, "auto")
+    before = run(workspace.snapshot())
+    run(workspace.run("echo two > app.py"))
+    now, earlier = run(workspace.copy()), run(workspace.copy(as_of=before))
+    assert [run(each.run("cat app.py")).text.strip() for each in (now, earlier)] == ["two", "one"]
+    run(earlier.run(f"touch left node_modules/left/new; {GIT} commit -qm second --allow-empty"))
+    earlier.close()
+    again = run(workspace.copy())
+    assert again.folder.root == earlier.folder.root
+    look = "cat app.py; git status --short; git log --format=%s; ls node_modules/left"
+    assert run(again.run(look)).text.split() == ["two", "M", "app.py", "first", "index.js"]
+    for each in (now, again, workspace):
+        each.close()
+    assert not copies_left(project)

@@ -1,13 +1,19 @@
 import pytest
 
-from branchwork.workspace.merging import merge
-from branchwork.workspace.snapshots.state import Kept
+from branchwork.workspace.history.git import Git
+from branchwork.workspace.history.merging import merge
+from branchwork.workspace.history.state import Kept
 
 
 class Texts:
     """A content's name is the content."""
 
-    read, add = staticmethod(str.encode), staticmethod(bytes.decode)
+    read, hold = staticmethod(str.encode), staticmethod(bytes.decode)
+
+
+@pytest.fixture(autouse=True)
+def store(tmp_path, workspace, monkeypatch):
+    monkeypatch.setattr(Texts, "git", Git(tmp_path / "store", workspace), raising=False)
 
 
 def files(texts, mode=0o100644):

@@ -8,9 +8,9 @@ from asyncio import run
 import pytest
 
 from branchwork.config.settings import Settings
-from branchwork.workspace.copies import cloning, reusing
-from branchwork.workspace.copies.kept import KeptCopies
+from branchwork.workspace.history.copies import cloning
 from branchwork.workspace.workspace import Workspace
+from branchwork.workspace.worktrees import Worktrees
 
 FILES = ["same.txt", "a.txt", "src/b.txt", "src/deep/c.txt", "out/d.txt"]
 CHANGES = [
@@ -29,14 +29,14 @@ CHANGES = [
 
 @pytest.fixture
 def copies(workspace, put, tmp_path_factory, monkeypatch):
-    monkeypatch.setattr(reusing, "SETTLED_NS", 0)
+    monkeypatch.setattr(cloning, "SETTLED_NS", 0)
     monkeypatch.setattr(cloning, "HEAVY_FILES", 2)
     for name in FILES:
         put(name, f"{name}\n")
     (workspace / "link").symlink_to("a.txt")
     tick(workspace / "link")
     home = tmp_path_factory.mktemp("home")
-    return KeptCopies(Workspace(Settings(workspace=workspace, home=home, sandbox="none")), home, "run")
+    return Worktrees(Workspace(Settings(workspace=workspace, home=home, sandbox="none")), home, "run")
 
 
 def tick(written_last):
@@ -62,9 +62,7 @@ def test_whatever_changed_in_the_used_copy_or_the_workspace(copies, workspace, t
     outside = tmp_path_factory.mktemp("outside")
     (outside / "b.txt").write_text("not ours")
     name, root = made(copies)
-    # As if copying had taken a while, so that all of the files were there before the copy was handed out.
-    tick(notes := root.parents[1] / "notes.json")
-    notes.touch()
+    tick(root.parents[1] / "notes.json")
     untouched = (root / "same.txt").stat().st_ctime_ns
     command = f"OUTSIDE={outside}; {change}"
     subprocess.run(command, shell=True, cwd=root if where == "copy" else workspace, check=True)

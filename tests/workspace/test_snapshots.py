@@ -1,6 +1,7 @@
 import os
 import shutil
 import tempfile
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -9,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from branchwork.errors import JournalError
-from branchwork.workspace.snapshots import diff as snapshot_diff
-from branchwork.workspace.snapshots import scan as snapshot_scan
-from branchwork.workspace.snapshots.archive import Changes, Snapshots
-from branchwork.workspace.snapshots.store import EMPTY
+from branchwork.workspace.history import diff as snapshot_diff
+from branchwork.workspace.history import scan as snapshot_scan
+from branchwork.workspace.history.snapshots import Changes, Snapshots
+from branchwork.workspace.history.store import EMPTY, Store
 
 
 @pytest.fixture
@@ -104,13 +105,13 @@ def test_an_empty_workspace_stores_nothing_and_can_be_gone_back_to(snapshots, wo
     assert picture(workspace) == {}
 
 
-def test_ignored_files_are_restored_but_secrets_packages_and_repositories_are_not(snapshots, workspace, home):
-    untouched = [".git/HEAD", ".env", "node_modules/a", "env/pyvenv.cfg", "target/CACHEDIR.TAG"]
-    put(workspace, {".gitignore": "*.log", "out.log": "old"} | dict.fromkeys(untouched, "secret"))
+def test_ignored_files_and_secrets_are_restored_but_packages_and_repositories_are_not(snapshots, workspace, home):
+    untouched = [".git/HEAD", "node_modules/a", "env/pyvenv.cfg", "target/CACHEDIR.TAG"]
+    put(workspace, {".gitignore": "*.log", "out.log": "old", ".env": "old"} | dict.fromkeys(untouched, "secret"))
     first = snapshots.take()
-    put(workspace, dict.fromkeys([*untouched, "out.log"], "new"))
+    put(workspace, dict.fromkeys([*untouched, "out.log", ".env"], "new"))
     restored = snapshots.restore(first.id)
-    assert (restored.changes, restored.not_kept) == (Changes(changed=("out.log",)), (".env",))
+    assert (restored.changes, restored.not_kept) == (Changes(changed=(".env", "out.log")), ())
     assert {(workspace / name).read_text() for name in untouched} == {"new"}
 
 
@@ -170,7 +171,7 @@ def test_settled_files_are_not_read_again(snapshots, workspace, home, monkeypatc
     monkeypatch.setattr(snapshot_scan, "SETTLED_NS", -(10**9))
     put(workspace, {"a": "1", "d/e/b": "2"})
     first = snapshots.take()
-    monkeypatch.setattr(snapshot_scan, "open_content", lambda path: pytest.fail(f"read {path}"))
+    monkeypatch.setattr(Store, "add_file", lambda *_: pytest.fail("a file was read"))
     assert Snapshots(home, workspace).take() == snapshots.take() == first
     (workspace / "d/e/b").unlink()
     assert snapshots.changes(first.id, snapshots.take().id) == Changes(deleted=("d/e/b",))
@@ -194,7 +195,7 @@ def test_threads_agree(snapshots, workspace):
 def test_the_leftovers_of_a_killed_process_do_no_harm(snapshots, workspace, home):
     put(workspace, {"a": "1"})
     first = snapshots.take()
-    for path in list(home.glob("snapshots/*/objects/??/*")):
+    for path in list(home.glob("snapshots/*/objects/*/*")):
         path.rename(f"{path}.lock")
     next(home.glob("snapshots/*/seen.json")).write_text('{"files')
     assert snapshots.take() == first
@@ -212,12 +213,20 @@ def test_a_diff_shows_text_in_any_encoding_and_names_binary_files(snapshots, wor
     )
 
 
-def test_a_diff_shows_ignored_files_last(snapshots, workspace):
-    put(workspace, {".gitignore": "build/\n*.log"})
+def test_diffs_of_chosen_paths_count_all_lines_however_they_are_cut(snapshots, workspace):
+    put(workspace, {".gitignore": "out/", "src/long": "line\n" * 30_000, "src/gone": "-- a\n++ b\n", "other": ""})
     first = snapshots.take()
-    put(workspace, dict.fromkeys(["a.log", "build/deep/b", "src/c"], "text\n"))
-    lines = snapshots.diff(first.id, snapshots.take().id).splitlines()
-    assert [line[6:] for line in lines if line.startswith("+++")] == ["src/c", "a.log", "build/deep/b"]
+    (workspace / "src/gone").unlink()
+    put(workspace, {"src/long": "line\n" * 20_000 + "new\n" * 300_000, "out/a": "1\n", "other": "2\n"})
+    span = [(first.id, snapshots.take().id)]
+    assert [
+        (each.path, each.kind, each.added, each.removed) for each in snapshots.file_diffs(span, ["src", "out/a"])
+    ] == [
+        ("out/a", "created", 1, 0),
+        ("src/gone", "deleted", 0, 2),
+        ("src/long", "changed", 300_000, 10_000),
+    ]
+    assert [each.path for each in snapshots.file_diffs(span)] == ["other", "src/gone", "src/long"]
 
 
 def test_a_diff_is_bounded(snapshots, workspace, monkeypatch):
@@ -237,9 +246,10 @@ def test_a_missing_or_damaged_snapshot_is_an_error_and_changes_nothing(snapshots
     for id in ("0" * 40, "../x"):
         with pytest.raises(JournalError, match="no snapshot"):
             snapshots.restore(id)
-    blob = next(home.glob("snapshots/*/objects/56/a6051*"))  # git's hash of "1"
-    blob.unlink()
-    blob.write_bytes(b"junk")
+    for pack in home.glob("snapshots/*/objects/pack/*.pack"):
+        data = pack.read_bytes().replace(zlib.compress(b"1", 1), bytes(9))
+        pack.unlink()
+        pack.write_bytes(data)
     with pytest.raises(JournalError, match="damaged"):
         snapshots.restore(first.id)
     assert picture(workspace) == before

@@ -24,7 +24,7 @@ def agents(shared: Shared) -> None:
 
     settings = _settings(shared)
     with redirect_stdout(sys.stderr):
-        routes = load_plugins(settings, output.note)[0].routes
+        routes = load_plugins(settings, output.note).dispatcher.routes
     if shared.json:
         output.out_json(
             [
@@ -70,7 +70,7 @@ def doctor(
     """Test the settings, journal, sandbox and model."""
     from branchwork.cli.checkup import examine
     from branchwork.cli.signals import until_stopped
-    from branchwork.cli.views.findings import finding_lines
+    from branchwork.cli.views.checkup import finding_lines
 
     findings, stdout = [], sys.stdout
 
@@ -98,8 +98,8 @@ def _settings(shared: Shared) -> "Settings":
 
 async def _load_tools(settings: "Settings") -> "list[Tool]":
     from branchwork.workflow.options import Options
-    from branchwork.workflow.services import open_kit
-    from branchwork.workspace.folder import Folder
+    from branchwork.workflow.services import open_local_services
+    from branchwork.workspace.files.folder import Folder
 
     with tempfile.TemporaryDirectory(prefix="branchwork-") as scratch:
         try:
@@ -107,5 +107,5 @@ async def _load_tools(settings: "Settings") -> "list[Tool]":
         except UsageError:
             # No tool is called, so the list can be had even where a run is refused, such as in the home folder.
             settings = settings.model_copy(update={"workspace": Path(scratch)})
-        async with open_kit(settings, Options(notify=output.note)) as kit:
+        async with open_local_services(settings, Options(notify=output.note)) as kit:
             return list(kit.tools.values())

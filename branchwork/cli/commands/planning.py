@@ -3,6 +3,8 @@
 import os
 import sys
 import tempfile
+from itertools import count
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -18,10 +20,11 @@ if TYPE_CHECKING:
 
 def plan(
     shared: Shared,
-    goal: Annotated[str, typer.Argument(metavar="GOAL", help="What should be done, in quotes.")],
+    goal: Annotated[str | None, typer.Argument(metavar="[GOAL]", help="What should be done, in quotes.")] = None,
+    goal_file: Annotated[str | None, typer.Option("--goal-file", metavar="FILE", help="Read the goal there.")] = None,
     file: Annotated[
         str | None,
-        typer.Option("--output", "-o", metavar="FILE", help="YAML, or JSON if it ends in .json; by default stdout."),
+        typer.Option("--output", "-o", metavar="FILE", help="YAML, or by its ending .json or .md; by default stdout."),
     ] = None,
     check: Checks = None,
 ) -> None:
@@ -35,14 +38,16 @@ def plan(
     from branchwork.workflow.drafting import draft, plan_of
     from branchwork.workflow.runner import plan_for
 
-    wanted, loaded = plan_for(goal_from(goal), [*map(as_typed, check or ())]), load_with_offer(shared)
+    wanted, loaded = (
+        plan_for(_words("the goal", goal, goal_file), [*map(as_typed, check or ())]),
+        load_with_offer(shared),
+    )
     if file is not None:
         _require_writable(file)
     tree = drafted(lambda options: draft(wanted, loaded, options))
     if file is None:
         output.out(dump_plan(plan_of(tree)).rstrip("\n"))
     else:
-        _keep_a_copy(file)
         _save(plan_of(tree), file)
         advice = "Read its milestones: in a run they count as yours, and no model can correct them."
         command = f"To run it: branchwork run --plan {shlex.quote(file)}"
@@ -52,7 +57,10 @@ def plan(
 def refine(
     shared: Shared,
     file: Annotated[str, typer.Argument(metavar="FILE", help="A plan file.")],
-    feedback: Annotated[str, typer.Argument(metavar="FEEDBACK", help="What should change, in quotes.")],
+    feedback: Annotated[str | None, typer.Argument(metavar="[FEEDBACK]", help="What should change, in quotes.")] = None,
+    goal_file: Annotated[
+        str | None, typer.Option("--goal-file", metavar="FILE", help="Read what should change there.")
+    ] = None,
     other: Annotated[
         str | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, and leave the plan file as it is.")
     ] = None,
@@ -62,22 +70,41 @@ def refine(
     from branchwork.cli.person.tree_diff import tree_diff
     from branchwork.cli.progress import drafted
     from branchwork.config.plan_file import read_plan
+    from branchwork.config.plan_markdown import edited_markdown
     from branchwork.data_structure.result import task_results
+    from branchwork.data_structure.task_list import Backlog
     from branchwork.workflow.drafting import plan_of, redraft
 
+    wish = _words("what should change", feedback, goal_file)
     original, loaded = read_plan(file), load_with_offer(shared)
     target = file if other is None else other
     _require_writable(target)
-    before, after = drafted(lambda options: redraft(original, as_typed(feedback), loaded, options))
+    before, after = drafted(lambda options: redraft(original, wish, loaded, options))
     changed = plan_of(before) != plan_of(after)
     # Writing drops the file's comments, so an unchanged plan is left alone.
     if changed or other is not None:
-        _save(plan_of(after), target)
+        stays_a_list = target == file or _is_markdown(target)
+        text = edited_markdown(original, before, after) if isinstance(original, Backlog) and stays_a_list else None
+        if text and os.path.isfile(file) and b"\r\n" in Path(file).read_bytes():
+            text = text.replace("\n", "\r\n")
+        _save(plan_of(after), target, text)
         output.note(f"Wrote {target}.")
     if changed:
         output.styled(sys.stdout, [tree_diff(task_results(before), task_results(after))])
     else:
         output.out("Nothing changed in the plan.")
+
+
+def _words(what: str, typed: str | None, file: str | None) -> str:
+    if (typed is None) == (file is None):
+        raise UsageError(f"give {what} either in quotes or with --goal-file FILE")
+    return goal_from(typed, file)
+
+
+def _is_markdown(file: str) -> bool:
+    from branchwork.config.markdown.reading import is_markdown
+
+    return is_markdown(file, "")
 
 
 def _require_writable(file: str) -> None:
@@ -95,21 +122,28 @@ def _require_writable(file: str) -> None:
 
 
 def _keep_a_copy(file: str) -> None:
-    """The file may be a plan that someone wrote by hand."""
+    """The file may hold a person's comments, and so may an earlier copy, which is therefore never replaced."""
     import shutil
 
     if os.path.isfile(file) and os.path.getsize(file):
+        names = (f"{file}.bak" if number == 1 else f"{file}.{number}.bak" for number in count(1))
         try:
-            output.note(f"Kept the earlier {file} as {shutil.copy(file, f'{file}.bak')}.")
+            copy = shutil.copy(file, next(name for name in names if not os.path.lexists(name)))
         except OSError as error:
             raise UsageError(f"{file} exists and cannot be copied ({error.strerror}); name another file") from error
+        output.note(f"Kept the earlier {file} as {copy}.")
 
 
-def _save(plan: "Plan", file: str) -> None:
-    from branchwork.config.plan_file import dump_plan, write_plan
+def _save(plan: "Plan", file: str, markdown: str | None = None) -> None:
+    from branchwork.config.plan_file import dump_plan, write_plan, write_text
+    from branchwork.config.plan_markdown import dump_markdown
 
     try:
-        write_plan(plan, file)
+        _keep_a_copy(file)
+        if markdown is not None or _is_markdown(file):
+            write_text(dump_markdown(plan) if markdown is None else markdown, file)
+        else:
+            write_plan(plan, file)
     except UsageError as error:
         output.out(dump_plan(plan).rstrip("\n"))
         raise UsageError(f"{error} (the plan is on stdout instead)") from error

@@ -1,5 +1,6 @@
-"""The commands that drive a run: run, resume and retry."""
+"""The commands that drive a run: run, resume, retry and attach."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,7 +20,6 @@ Checks = Annotated[
     list[str] | None,
     typer.Option("--check", metavar="CMD", help="A command that must exit 0 for the goal to be done. Repeatable."),
 ]
-Detach = Annotated[bool, typer.Option("--detach", help="With --temporal: print the run's id, and do not wait.")]
 
 
 def run(
@@ -27,7 +27,7 @@ def run(
     goal: Annotated[
         str | None, typer.Argument(metavar="[GOAL]", help="What should be done, in quotes; - reads standard input.")
     ] = None,
-    plan: Annotated[str | None, typer.Option("--plan", metavar="FILE", help="Run a plan file instead.")] = None,
+    plan: Annotated[str | None, typer.Option("--plan", metavar="FILE", help="Run a plan file or task list.")] = None,
     goal_file: Annotated[str | None, typer.Option("--goal-file", metavar="FILE", help="Read the goal there.")] = None,
     after: Annotated[
         str | None, typer.Option("--after", metavar="RUN", help="Follow up that run; last is the workspace's latest.")
@@ -36,8 +36,11 @@ def run(
         list[Path] | None,
         typer.Option("--attach", metavar="FILE", help="A picture or document to go with the goal. Repeatable."),
     ] = None,
+    branch: Annotated[
+        str | None,
+        typer.Option("--branch", metavar="NAME", help="Work apart, and commit each verified subtask to that branch."),
+    ] = None,
     check: Checks = None,
-    detach: Detach = False,
 ) -> int:
     """Plan a goal, work through it and check the result.
 
@@ -46,9 +49,9 @@ def run(
     given = sum(each is not None for each in (goal, plan, goal_file))
     if given > 1:
         raise UsageError("give a goal or --plan FILE, not both, and with --goal-file neither: each holds a whole goal")
-    if not given and (shared.json or detach or not output.is_interactive()):
+    if not given and (shared.json or shared.flags["detach"] or not output.is_interactive()):
         raise UsageError('the goal is missing: write branchwork run "what should be done", or pass --plan FILE')
-    from branchwork import launch
+    from branchwork import detaching, launch
     from branchwork.cli.foreground import drive
     from branchwork.cli.offer import load_with_offer
     from branchwork.cli.person.goals import typed_goals
@@ -58,9 +61,9 @@ def run(
     def start(wanted: "str | Plan", run_id: str) -> int:
         whole = runner.plan_for(wanted, [*map(as_typed, check or ())])
         loaded = load_with_offer(shared)
-        _check_detach(detach, loaded.settings.temporal)
-        extras = partial(replace, after=after, attach=attach or ())
-        return drive(shared, lambda options: launch.start(whole, loaded, extras(options), run_id), detach)
+        launcher: launch.Launcher = detaching if given and loaded.settings.detach else launch
+        extras = partial(replace, after=after, attach=attach or (), branch=branch)
+        return drive(shared, lambda options: launcher.start(whole, loaded, extras(options), run_id))
 
     if given:
         return start(goal_from(goal, goal_file) if plan is None else read_plan(plan), runner.new_run_id())
@@ -79,12 +82,12 @@ def goal_from(words: str | None, file: str | None = None) -> str:
     return read_goal("-" if file is None else file) if words is None or words == "-" else as_typed(words)
 
 
-def resume(shared: Shared, run: RunId = None, detach: Detach = False) -> int:
+def resume(shared: Shared, run: RunId = None) -> int:
     """Go on with a paused or interrupted run.
 
     It keeps its own settings, apart from the flags given here.
     """
-    return _go_on(shared, run, None, detach)
+    return _go_on(shared, run, None)
 
 
 def retry(
@@ -94,7 +97,6 @@ def retry(
     task: Annotated[str, typer.Option("--task", metavar="ID", help="The subtask, such as 2.1; 0 is the goal.")],
     note: Annotated[str, typer.Option("--note", metavar="TEXT", help="Advice for the new attempt.")] = "",
     revert: Annotated[bool, typer.Option("--revert", help="First undo its changes. Your own stay.")] = False,
-    detach: Detach = False,
 ) -> int:
     """Give a subtask of an ended run a new attempt.
 
@@ -102,19 +104,32 @@ def retry(
     """
     from branchwork.workflow.runner import Retry
 
-    return _go_on(shared, run, Retry(task, as_typed(note), revert), detach)
+    return _go_on(shared, run, Retry(task, as_typed(note), revert))
 
 
-def _go_on(shared: Shared, run: str | None, retry: "Retry | None", detach: bool) -> int:
-    from branchwork import launch
+def attach(shared: Shared, run: RunId = None) -> int:
+    """Follow a detached run, and answer its questions.
+
+    Ctrl-C, or closing the terminal, leaves the run at work.
+    """
+    from branchwork.cli import attaching
     from branchwork.cli.foreground import drive
 
     with shared.records() as records:
-        run_id = shared.state_to_change(records, run).id
-        _check_detach(detach, launch.temporal_for(records, run_id, shared.flags))
-    return drive(shared, lambda options: launch.resume(run_id, shared.flags, options, shared.trust, retry), detach)
+        run_id = records.find(run, shared.workspace)
+    return drive(shared, partial(attaching.attach, shared, run_id), only_follows=True)
 
 
-def _check_detach(detach: bool, temporal: str | None) -> None:
-    if detach and not temporal:
-        raise UsageError("--detach leaves a run to workers, so it needs --temporal ADDRESS")
+def _go_on(shared: Shared, run: str | None, retry: "Retry | None") -> int:
+    from branchwork import detaching, launch
+    from branchwork.cli.foreground import drive
+    from branchwork.config.sources import load_settings
+
+    with shared.records() as records:
+        state = shared.state_to_change(records, run)
+    detach = shared.flags["detach"]
+    if detach is None:
+        with suppress(UsageError):  # If the fault matters to this run, resuming names it.
+            detach = load_settings({"workspace": shared.workspace}, trust=shared.trust).settings.detach
+    launcher: launch.Launcher = detaching if detach else launch
+    return drive(shared, lambda options: launcher.resume(state.id, shared.flags, options, shared.trust, retry))

@@ -1,4 +1,4 @@
-"""The commands that reach a run from another terminal: steer, pause and cancel."""
+"""The commands that reach a run from another terminal: steer, skip, pause and cancel."""
 
 from typing import Annotated
 
@@ -28,6 +28,21 @@ def steer(
         heard = records.steer(run, as_typed(words[-1]))
     when = "at its next step" if heard else f"when it goes on: branchwork resume {run}"
     output.note(f"Run {run} will read the message {when}")
+
+
+def skip(
+    shared: Shared,
+    run: RunId = None,
+    *,
+    task: Annotated[str, typer.Option("--task", metavar="ID", help="The subtask, such as 2.1.")],
+) -> None:
+    """Drop a subtask, so that the run goes on without it."""
+    from branchwork.workflow import skipping
+
+    with shared.records() as records:
+        run = records.find(run, shared.workspace)
+        at_work = skipping.skip(records, run, as_typed(task).strip())
+    output.note(f"Run {run} drops subtask {task}.{'' if at_work else f' To go on: branchwork resume {run}'}")
 
 
 def pause(shared: Shared, run: RunId = None) -> None:

@@ -3,8 +3,9 @@
 import asyncio
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,9 +17,9 @@ from branchwork.errors import BranchworkError, UsageError
 
 if TYPE_CHECKING:
     from branchwork.journal.undo import Confirm
-    from branchwork.workspace.snapshots.archive import Restored
+    from branchwork.workspace.history.snapshots import Restored
 
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask in a terminal.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Also take back changes that may be yours, without asking.")]
 
 _DIFF_STYLES = {"diff": "bold", "+++": "bold", "---": "bold", "@@": "cyan", "+": "green", "-": "red", "": ""}
 _LONGEST_CONFLICT = 2_000
@@ -52,17 +53,23 @@ def undo(
 
     If a later edit clashes with one of the run's, nothing is changed.
     """
+    from branchwork.config.secrets import secrets_at
     from branchwork.data_structure.text import clip
     from branchwork.journal import undo
+    from branchwork.workflow.branching import undoing_on_branch
 
-    confirm = _asking("The run was killed, so its last changes cannot be told from your own in:", yes)
+    question = "Go on? [y/N], or k to keep these and undo the rest: "
+    confirm = _asking("The run's changes cannot be told from your own in:", question, yes, ("k", "keep"))
     with shared.records() as records:
         state = shared.state_to_change(records, run)
         try:
-            return _tell(state.id, undo.undo(records, state, task, confirm))
+            with undoing_on_branch(records, state):
+                return _tell(state.id, undo.undo(records, state, task, confirm))
         except undo.Conflicts as error:
-            for path, reason, lines in error.conflicts:
-                output.out(f"conflict in {one_line(path, 500)}: {reason}\n{clip(lines, _LONGEST_CONFLICT)}".rstrip())
+            secrets = secrets_at(Path(state.start.workspace))
+            for each in error.conflicts:
+                shown = clip(secrets.hide(each.text), _LONGEST_CONFLICT)
+                output.out(f"conflict in {one_line(each.path, 500)}: {each.reason}\n{shown}".rstrip())
             raise
 
 
@@ -84,11 +91,15 @@ def revert(
     if snapshot is not None and not snapshot.strip():
         raise UsageError("--to is empty: give a snapshot that `branchwork show` lists")
     from branchwork.journal import undo
+    from branchwork.workflow.branching import undoing_on_branch
 
-    confirm = _asking("These changes are not the run's, and go back too (`undo` would keep them):", yes)
+    confirm = _asking(
+        "These changes are not the run's, and go back too (`undo` would keep them):", "Go on? [y/N] ", yes
+    )
     with shared.records() as records:
         state = shared.state_to_change(records, run)
-        return _tell(state.id, undo.revert(records, state, "0" if task is None else task, snapshot, confirm))
+        with undoing_on_branch(records, state):
+            return _tell(state.id, undo.revert(records, state, "0" if task is None else task, snapshot, confirm))
 
 
 def prune(
@@ -108,7 +119,7 @@ def prune(
     from pydantic import ByteSize, TypeAdapter, ValidationError
 
     from branchwork.journal import pruning
-    from branchwork.workspace.reading import size_in_words
+    from branchwork.workspace.files.reading import size_in_words
 
     if days is None and size is None:
         raise UsageError("say what to remove: --older-than DAYS, --max-size SIZE, or both")
@@ -134,19 +145,23 @@ def prune(
     output.note(f"{'Would free' if dry_run else 'Freed'} {freed}. The runs that stay take {left}.")
 
 
-def _asking(heading: str, yes: bool) -> "Confirm":
-    def confirm(paths: Sequence[str]) -> None:
+def _asking(heading: str, question: str, yes: bool, keeping: Collection[str] = ()) -> "Confirm":
+    """With nobody to ask, or with one of the answers for `keeping` them, the files are not agreed to."""
+
+    def confirm(paths: Sequence[str]) -> bool:
         from branchwork.cli.person.keyboard import read_line
 
         if paths:
             output.note("\n  ".join([heading, *(one_line(path, 500) for path in paths)]))
-        if paths and not yes and output.is_terminal(sys.stdin) and output.is_terminal(sys.stderr):
-            try:
-                answer = asyncio.run(read_line("Go on? [y/N] ", deliberate=True))
-            except EOFError:
-                answer = ""
-            if answer.lower() not in ("y", "yes"):
-                raise BranchworkError("nothing was changed")
+        if yes or not (paths and output.is_terminal(sys.stdin) and output.is_terminal(sys.stderr)):
+            return yes
+        try:
+            answer = asyncio.run(read_line(question, deliberate=True)).lower()
+        except EOFError:
+            answer = ""
+        if answer not in ("y", "yes", *keeping):
+            raise BranchworkError("nothing was changed")
+        return answer not in keeping
 
     return confirm
 

@@ -9,7 +9,7 @@ from branchwork.cli.person.plan_view import INDENT, line, live, walk
 from branchwork.data_structure.edits import Add, Delete, Edit, EditError, Modify, Move, Split
 from branchwork.data_structure.plan import MAX_MILESTONES, MAX_NAME, Milestone, SubtaskSpec
 from branchwork.data_structure.result import Result, TaskResult
-from branchwork.data_structure.tree import ROOT
+from branchwork.data_structure.subtask import ROOT
 from branchwork.data_structure.validation import explain
 from branchwork.report.wording import details, title
 

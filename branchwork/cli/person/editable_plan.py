@@ -37,6 +37,8 @@ def read_edits(text: str, name: str, run: Result) -> tuple[Edit, ...]:
             raise Mistake(("goal",), "the goal of a run cannot change; put it back, or remove the line")
         if plan.milestones:
             raise Mistake(("milestones",), "the goal's own milestones cannot change; give these to a subtask")
+        if plan.each_subtask:
+            raise Mistake(("each_subtask",), "each_subtask is fixed when a run starts; give these to a subtask")
         if not plan.subtasks:
             raise Mistake(("subtasks",), "the plan has no subtasks; keep at least one")
         return edits_between(run.tasks, plan.subtasks)

@@ -12,8 +12,8 @@ from branchwork.data_structure import plan
 from branchwork.data_structure.edits import Add, Delete, Edit, Modify, Move, Split
 from branchwork.data_structure.plan import SubtaskSpec
 from branchwork.data_structure.result import TaskResult
+from branchwork.data_structure.subtask import ROOT
 from branchwork.data_structure.text import one_line
-from branchwork.data_structure.tree import ROOT
 from branchwork.report.wording import own_milestones
 
 Needs = tuple[str, ...] | None

@@ -30,6 +30,8 @@ def line(margin: str, text: str, style: str = "") -> Text:
 def plan_view(run: Result) -> Text:
     lines = [line("", f"Goal: {run.goal}", "bold")]
     lines += [line(INDENT, milestone_line(as_written(each))) for each in run.milestones if each.by_person]
+    standing = (as_written(each) for task in run.tasks for each in task.milestones if each.each_subtask)
+    lines += [line(INDENT, f"each subtask's {milestone_line(each)}") for each in dict.fromkeys(standing)]
     return Text("\n").join([*lines, *_lines(run.tasks, INDENT)])
 
 

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from branchwork.cli.person.keyboard import discard_typed, read_line, say
 from branchwork.cli.person.plan_view import line, walk
 from branchwork.cli.person.reviewer import Reviewer
-from branchwork.data_structure.questions import Question, Response
+from branchwork.data_structure.questions import DROP, Question, Response
 from branchwork.data_structure.result import Result
 from branchwork.report.wording import title
 
@@ -29,7 +29,10 @@ class TerminalHuman:
                 if question.kind == "review":
                     return await self._reviewer.review(question, run)
                 asker = next((title(task) for task in walk(run.tasks) if task.id == question.task), "The run")
-                return await (_answer if question.kind == "ask" else _approve)(asker, question.text)
+                if question.kind == "ask":
+                    return await _answer(asker, question.text)
+                lead = "The work conflicts with a check:" if question.id.startswith(DROP) else f"{asker} wants to run:"
+                return await _approve(lead, question.text)
             except EOFError:
                 return None
 
@@ -42,9 +45,9 @@ async def _answer(asker: str, text: str) -> Response:
     return Response(action="reply", text=answer)
 
 
-async def _approve(asker: str, call: str) -> Response | None:
+async def _approve(lead: str, call: str) -> Response | None:
     discard_typed()  # A yes that was typed before the call was shown is not a yes to it.
-    say(line("", f"{asker} wants to run:", "bold"))
+    say(line("", lead, "bold"))
     say(line(_QUOTE, call))
     answer = await read_line("Allow it? [y/N, or no and a reason] ")
     if answer.casefold() in ("y", "yes"):

@@ -6,11 +6,11 @@ from difflib import unified_diff
 from rich.text import Text
 
 from branchwork.cli.views.marks import count, line, text
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.messages import Call
-from branchwork.data_structure.state import RunState
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.state import RunState
+from branchwork.data_structure.subtask import ROOT
 from branchwork.data_structure.text import clip, visible
-from branchwork.data_structure.tree import ROOT
 from branchwork.report.wording import words_for
 
 INDENT = "    "
@@ -20,6 +20,7 @@ _MOST_EDIT_LINES = 12
 _MOST_OUTPUT_LINES = 5
 _MOST_COMPARED = 500
 _SIGNS = {"+": "green", "-": "red"}
+_FINDINGS = {"open": ("Finding", "red"), "fixed": ("Fixed", "green"), "concern": ("Concern", "yellow")}
 
 
 def label(task: str) -> str:
@@ -37,7 +38,7 @@ class Activity:
     """It remembers the calls under way, since a call is shown together with its result."""
 
     def __init__(self) -> None:
-        self._calls: dict[str, Call | None] = {}
+        self._calls: dict[tuple[str, str], Call | None] = {}
 
     def lines(self, event: ev.Event, state: RunState) -> Iterator[Text]:
         """Code and output are marked `no_wrap`, to be cut at the edge of the screen."""
@@ -45,14 +46,22 @@ class Activity:
             case ev.Replied() if words := said(event):
                 yield _heading(event, clip(words, _MOST_WORDS))
             case ev.CallStarted():
-                self._calls[event.task] = state.conversation(event.task, event.stage).call
-            case ev.CallFinished() if call := self._calls.pop(event.task, None):
+                self._calls[event.worker, event.conversation] = state.conversation(event, event.stage).call
+            case ev.CallFinished() if call := self._calls.pop((event.worker, event.conversation), None):
                 yield from _call(call, event)
             case ev.Progressed():
                 yield _heading(event, line(event.text))
                 yield from _tail(event.detail)
-            case ev.AttemptFailed() | ev.TaskFailed() | ev.MergeRefused():
+            case ev.AttemptFailed() | ev.TaskFailed() | ev.MergeRefused() | ev.RivalEnded():
                 yield _heading(event, line(str(words_for(event)), 400), "red")
+            case ev.HuntEnded() | ev.Confirmed():
+                for each in event.findings:
+                    kind, style = _FINDINGS[each.status]
+                    yield _heading(event, line(f"{kind}: {each.description}", 400), style)
+            case ev.Noted():
+                yield from (_heading(event, line(f"Assumed: {each}", 400), "yellow") for each in event.assumptions)
+            case ev.Committed() | ev.Blocked() | ev.Dropped() | ev.HuntBegan(task="0", slices=[_, *_]):
+                yield _heading(event, line(str(words_for(event))))
             case ev.PlanEdited(stage="refine"):
                 yield _heading(event, line(words_for(event).title, 400), "yellow")
 
@@ -95,7 +104,7 @@ def _tail(output: str) -> Iterator[Text]:
 
 
 def _heading(event: ev.Event, words: str, style: str = "") -> Text:
-    return Text.assemble((f"{label(event.task)} ", "dim"), text(words, style))
+    return Text.assemble((f"{label(event.worker)} ", "dim"), text(words, style))
 
 
 def _row(words: str, style: str) -> Text:

@@ -16,6 +16,7 @@ STYLES = {
     "todo": "dim",
     "doing": "bold cyan",
     "done": "green",
+    "unverified": "yellow",
     "failed": "red",
     "split": "blue",
     "skipped": "dim",
@@ -24,6 +25,7 @@ STYLES = {
     "unproven": "yellow",
     "stale": "yellow",
     "open": "dim",
+    "undone": "yellow",
     "running": "cyan",
     "paused": "yellow",
     "interrupted": "yellow",
@@ -32,6 +34,7 @@ _SIGNS = {  # In Unicode, and in ASCII.
     "todo": "○o",
     "doing": "▶>",
     "done": "●*",
+    "unverified": "??",
     "failed": "✗x",
     "split": "▼+",
     "skipped": "–-",
@@ -79,6 +82,6 @@ def tokens(usage: Usage | UsageResult) -> str:
     return f"{'about ' if usage.estimated else ''}{count(usage.total_tokens, 'token')}{cost}"
 
 
-def spending(usage: Usage | UsageResult) -> str:
-    parts = f"{usage.prompt_tokens:,} in, {usage.completion_tokens:,} out"
-    return f"{count(usage.calls, 'model call')}, {tokens(usage)} ({parts})"
+def spending(usage: Usage | UsageResult, parts: bool = True) -> str:
+    each_way = f" ({usage.prompt_tokens:,} in, {usage.completion_tokens:,} out)" if parts else ""
+    return f"{count(usage.calls, 'model call')}, {tokens(usage)}{each_way}"

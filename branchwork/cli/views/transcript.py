@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from branchwork.cli.views import activity
 from branchwork.cli.views.marks import line
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.edits import Modify
-from branchwork.data_structure.state import RunState
-from branchwork.data_structure.tree import ROOT, Tree
+from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.state import RunState
+from branchwork.data_structure.subtask import ROOT
+from branchwork.data_structure.tree import Tree
 from branchwork.report.wording import details, title, words_for
 
 # Bookkeeping, or said better by the calls that follow, a warning or the command's last words.
@@ -15,6 +16,10 @@ _UNTOLD = (
     ev.SnapshotTaken,
     ev.Checkpoint,
     ev.Spent,
+    ev.Ticked,
+    ev.SkipAsked,
+    ev.Examined,
+    ev.ProofFilesSaved,
     ev.PromptTuned,
     ev.Reviewed,
     ev.Replied,
@@ -47,6 +52,18 @@ class Transcript:
             case ev.PlanEdited():
                 yield f"{label} {line(words_for(event).title, _LONG)}"
                 self._listed -= {edit.target for edit in event.edits if isinstance(edit, Modify)}
+                yield from self.unlisted(tree)
+            case ev.HuntBegan(slices=()) | ev.HuntEnded(findings=()) | ev.Confirmed(findings=()):
+                pass
+            case ev.HuntEnded() | ev.Confirmed():
+                yield f"{label} {words_for(event).title}"
+                yield from (f"    {each.status}: {line(each.description, _LONG)}" for each in event.findings)
+            case ev.Audited() if words_for(event).tone != "bad" and not (tree.root.children or state.start.inherited):
+                pass  # As in a review, there was no earlier check.
+            case ev.TaskFailed() if state.only_reviews:
+                pass  # Its findings have had their lines.
+            case ev.SentBack() | ev.FixPlanned():
+                yield f"{label} {words_for(event).title}"
                 yield from self.unlisted(tree)
             case ev.Mapped():
                 yield f"{label} {words_for(event)}"

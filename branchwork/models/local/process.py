@@ -12,9 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
-from branchwork.background import in_background
 from branchwork.data_structure.text import one_line, printable
 from branchwork.errors import ProviderError
+from branchwork.threads import in_background
 
 START_SECONDS = 600
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import Any
 
-from branchwork.background import in_background
 from branchwork.errors import ProviderError, UsageError, missing_extra
 from branchwork.models.local.header import Header, read_header
 from branchwork.models.local.machine import prompt_cache_mib, usable_cores
 from branchwork.models.local.process import ServerProcess
 from branchwork.models.local.reporter import Reporter
 from branchwork.models.local.store import find_weights
+from branchwork.threads import in_background
 
 # Memory is set aside for the whole window, so a model's full one can cost more than its weights.
 DEFAULT_WINDOW = 16_384

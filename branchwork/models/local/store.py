@@ -9,13 +9,12 @@ from pathlib import Path
 import filelock
 import platformdirs
 
-from branchwork.errors import BranchworkError, UsageError
+from branchwork.errors import UsageError
 from branchwork.models.local.header import read_header
 from branchwork.models.local.hub import RemoteFile, Repository
 from branchwork.models.local.reporter import Reporter
 
 DEFAULT = "HuggingFaceTB/SmolLM3-3B"
-EARLIER_DEFAULTS = ("Qwen/Qwen3-4B-GGUF", "HuggingFaceTB/SmolLM2-1.7B-Instruct")
 QUANTIZATIONS = ("q4_k_m", "q4_0", "q4_k_s", "q5_k_m", "q6_k", "q8_0")
 MAX_DESCRIPTION_BYTES = 100_000_000
 _REPO = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
@@ -38,7 +37,7 @@ def find_weights(name: str, reporter: Reporter) -> Weights:
     if name != "local" and not is_repo:
         raise UsageError(f"{name!r} names no embedded model. Use local, local:OWNER/REPO or local:FILE.gguf.")
     try:
-        return _from_hub(choice, reporter) if is_repo else _default(reporter)
+        return _from_hub(choice if is_repo else DEFAULT, reporter)
     except OSError as error:
         raise UsageError(
             f"Cannot write to the model cache {_cache()}: {error.strerror or error}. Set BRANCHWORK_CACHE to move it."
@@ -57,17 +56,6 @@ def _cache() -> Path:
 
 def _cached(repo: str, suffix: str = "gguf") -> Path:
     return _cache() / f"{repo.replace('/', '--')}.{suffix}"
-
-
-def _default(reporter: Reporter) -> Weights:
-    """Whoever has run with an earlier default still can, with no hub or no room for the present one."""
-    try:
-        return _from_hub(DEFAULT, reporter)
-    except BranchworkError as error:
-        if not (earlier := next((repo for repo in EARLIER_DEFAULTS if _cached(repo).exists()), None)):
-            raise
-        reporter.say(f"{error} For now, using {earlier} from the cache.")
-        return _from_hub(earlier, reporter)
 
 
 def _from_hub(repo: str, reporter: Reporter) -> Weights:

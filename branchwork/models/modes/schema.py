@@ -5,8 +5,8 @@ from branchwork.models.base import Request
 from branchwork.models.loose_json import BadJson, dumps, loads
 from branchwork.models.modes import json_calls
 from branchwork.models.modes.fences import blocks
-from branchwork.models.modes.history import flatten, tidy
 from branchwork.models.modes.signatures import signature
+from branchwork.models.modes.strict_turns import flatten, tidy
 from branchwork.models.schemas import Schema, repaired
 from branchwork.models.wire.base import Prompt, RawCall
 

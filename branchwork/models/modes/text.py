@@ -7,8 +7,8 @@ from branchwork.data_structure.messages import Call, Message
 from branchwork.models.base import Request
 from branchwork.models.modes import json_calls, schema, tools
 from branchwork.models.modes.fences import Block, blocks, fenced, open_fence
-from branchwork.models.modes.history import flatten, tidy
 from branchwork.models.modes.signatures import signature
+from branchwork.models.modes.strict_turns import flatten, tidy
 from branchwork.models.wire.base import Prompt, RawCall
 
 JSON_FORM = 'To call one of these, write {"function": NAME, "arguments": {...}} in a json block:'

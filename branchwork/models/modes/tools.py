@@ -2,7 +2,7 @@
 
 from branchwork.models.base import Request
 from branchwork.models.modes import json_calls
-from branchwork.models.modes.history import tidy
+from branchwork.models.modes.strict_turns import tidy
 from branchwork.models.wire.base import Prompt, RawCall
 
 

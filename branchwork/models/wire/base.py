@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from branchwork.data_structure.messages import Function, Message
 from branchwork.models.faults import Fault
-from branchwork.models.loose_json import clean
+from branchwork.models.loose_json import as_count, as_dict, as_dicts, as_str, clean
 from branchwork.models.prices import Tokens
 
 
@@ -43,6 +43,8 @@ class Output:
     tokens: Tokens = field(default_factory=Tokens)
     cost: float | None = None
     """What the provider says that it charged."""
+    refusal: str = ""
+    """Why the reply was filtered, if the provider says."""
 
 
 def openai_tokens(usage: dict[str, Any], prompt: str, completion: str) -> Tokens:
@@ -66,22 +68,6 @@ def decode(body: bytes) -> Any:
         return clean(json.loads(text, strict=False), lenient=True)
     except (ValueError, RecursionError):
         return text
-
-
-def as_dict(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def as_dicts(value: Any) -> list[dict[str, Any]]:
-    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]
-
-
-def as_str(value: Any) -> str:
-    return value if isinstance(value, str) else ""
-
-
-def as_count(value: Any) -> int:
-    return int(value) if isinstance(value, int | float) and 0 < value < 10**9 else 0
 
 
 def as_text(content: Any) -> str:

@@ -8,9 +8,9 @@ from branchwork.data_structure.memo import by_identity
 from branchwork.data_structure.messages import Function, Message
 from branchwork.data_structure.pictures import pictures_in
 from branchwork.models.faults import classify
-from branchwork.models.loose_json import dumps
+from branchwork.models.loose_json import as_dict, as_dicts, as_str, dumps
 from branchwork.models.schemas import repaired
-from branchwork.models.wire.base import Output, Prompt, RawCall, as_dict, as_dicts, as_str, as_text, openai_tokens
+from branchwork.models.wire.base import Output, Prompt, RawCall, as_text, openai_tokens
 
 _MESSAGE_FIELDS = ("role", "content", "tool_calls", "function_call", "refusal", "annotations", "audio")
 _CALL_FIELDS = ("id", "type", "index", "function", "name", "arguments")
@@ -61,6 +61,7 @@ def parse(data: Any) -> Output:
         problem="filtered" if refusal or finish == "content_filter" else "cut" if cut else None,
         tokens=openai_tokens(usage, "prompt_tokens", "completion_tokens"),
         cost=_charged(usage),
+        refusal=refusal,
     )
 
 

@@ -4,7 +4,8 @@ from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from branchwork.models.faults import Fault
-from branchwork.models.wire.base import as_dict, as_dicts, as_str, as_text, broken_off
+from branchwork.models.loose_json import BadJson, as_dict, as_dicts, as_str, loads
+from branchwork.models.wire.base import as_text, broken_off
 
 _IN_PIECES = frozenset(
     {
@@ -53,10 +54,34 @@ def _continued(calls: list[dict[str, Any]], piece: dict[str, Any]) -> dict[str, 
     """The call that a piece belongs to. Gemini and Ollama send whole calls with no index, or all with the same."""
     index = piece.get("index")
     call = next((call for call in reversed(calls) if index is None or call.get("index") == index), None)
-    has_name = bool(as_dict(piece.get("function")).get("name"))
-    if call is None or (has_name and (piece["id"] != call.get("id") if piece.get("id") else index is None)):
-        calls.append(call := {})
+    if call is None or _starts_another(call, piece):
+        # Some servers name the function in each piece, so the one that named this call may have joined the last.
+        name = as_dict(piece.get("function")).get("name") or as_dict(as_dict(call).get("function")).get("name")
+        calls.append(call := {"index": index, "function": {"name": name}} if name else {})
     return call
+
+
+def _starts_another(call: dict[str, Any], piece: dict[str, Any]) -> bool:
+    known, new = as_dict(call.get("function")), as_dict(piece.get("function"))
+    name, arguments = new.get("name"), new.get("arguments")
+    if name and (piece["id"] != call.get("id") if piece.get("id") else piece.get("index") is None):
+        return True
+    if name and known.get("name") not in (None, "", name):
+        return True
+    # With ids that are empty or alike, only the arguments tell: an object begins after one has ended.
+    opens = isinstance(arguments, dict) or as_str(arguments).lstrip().startswith("{")
+    sent_again = piece.get("id") and arguments == known.get("arguments")
+    placeholder = not name and known.get("arguments") in ("{}", {})
+    return opens and not sent_again and not placeholder and _is_whole(known.get("arguments"))
+
+
+def _is_whole(arguments: Any) -> bool:
+    try:
+        return isinstance(arguments, dict) or (
+            as_str(arguments).rstrip().endswith("}") and loads(arguments) is not None
+        )
+    except BadJson:
+        return False
 
 
 def _merge(whole: dict[str, Any], piece: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from branchwork.data_structure.messages import Call, Message
-from branchwork.models.wire.base import as_dicts
+from branchwork.models.loose_json import as_dicts
 
 SLOT = "_slot"
 

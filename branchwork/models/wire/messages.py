@@ -7,8 +7,9 @@ from typing import Any
 
 from branchwork.data_structure.messages import Call, Function, Message
 from branchwork.models.faults import classify
+from branchwork.models.loose_json import as_count, as_dict, as_dicts, as_str
 from branchwork.models.prices import Tokens
-from branchwork.models.wire.base import Output, Prompt, RawCall, as_count, as_dict, as_dicts, as_str, broken_off
+from branchwork.models.wire.base import Output, Prompt, RawCall, broken_off
 from branchwork.models.wire.chat import declaration
 from branchwork.models.wire.layout import SLOT, laid_out
 
@@ -59,13 +60,14 @@ def parse(data: Any) -> Output:
             layout.append({SLOT: "call"})
         elif block.get("signature") or block.get("type") == "redacted_thinking":  # Thinking that was cut is unsigned.
             layout.append(block)
-    stop = body.get("stop_reason")
+    stop, details = body.get("stop_reason"), as_dict(body.get("stop_details"))
     return Output(
         content="\n\n".join(texts),
         calls=tuple(calls),
         extra={"reasoning": layout} if any(SLOT not in part for part in layout) else {},
         problem="filtered" if stop == "refusal" else "cut" if stop in _CUT else None,
-        tokens=_tokens(as_dict(body.get("usage"))),
+        tokens=tokens_in(as_dict(body.get("usage"))),
+        refusal=": ".join(filter(None, (as_str(details.get(name)) for name in ("category", "explanation")))),
     )
 
 
@@ -73,13 +75,13 @@ async def gather(events: AsyncIterator[Any], on_text: Callable[[str], None]) -> 
     """A stream as the body that `parse` reads. Raises Fault if it breaks off."""
     blocks: dict[int, dict[str, Any]] = {}
     usage: dict[str, Any] = {}
-    stop, said = None, ""
+    stop, details, said = None, None, ""
     async for item in events:
         event = as_dict(item)
         delta, index = as_dict(event.get("delta")), as_count(event.get("index"))
         counts = as_dict(as_dict(event.get("message", event)).get("usage"))
         usage |= {name: count for name, count in counts.items() if count}
-        stop = delta.get("stop_reason") or stop
+        stop, details = delta.get("stop_reason") or stop, delta.get("stop_details") or details
         match event.get("type"):
             case "error":
                 return event
@@ -95,11 +97,11 @@ async def gather(events: AsyncIterator[Any], on_text: Callable[[str], None]) -> 
                 for block in blocks.values():
                     if arguments := block.pop("partial_json", ""):
                         block["input"] = arguments
-                return {"content": list(blocks.values()), "stop_reason": stop, "usage": usage}
+                return {"content": list(blocks.values()), "stop_reason": stop, "stop_details": details, "usage": usage}
     raise broken_off()
 
 
-def _tokens(usage: dict[str, Any]) -> Tokens:
+def tokens_in(usage: dict[str, Any]) -> Tokens:
     """Here the count of input leaves out what the cache dealt with."""
     read, written = as_count(usage.get("cache_read_input_tokens")), as_count(usage.get("cache_creation_input_tokens"))
     prompt = as_count(usage.get("input_tokens")) + read + written

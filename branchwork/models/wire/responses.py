@@ -5,18 +5,8 @@ from typing import Any
 
 from branchwork.data_structure.messages import Call, Message
 from branchwork.models.faults import classify
-from branchwork.models.loose_json import dumps
-from branchwork.models.wire.base import (
-    Output,
-    Prompt,
-    RawCall,
-    as_dict,
-    as_dicts,
-    as_str,
-    as_text,
-    broken_off,
-    openai_tokens,
-)
+from branchwork.models.loose_json import as_dict, as_dicts, as_str, dumps
+from branchwork.models.wire.base import Output, Prompt, RawCall, as_text, broken_off, openai_tokens
 from branchwork.models.wire.chat import declaration
 from branchwork.models.wire.layout import SLOT, laid_out
 
@@ -56,6 +46,7 @@ def parse(data: Any) -> Output:
         extra={"reasoning": layout} if any(SLOT not in part or part.get("phase") for part in layout) else {},
         problem="filtered" if filtered else "cut" if body.get("status") == "incomplete" else None,
         tokens=openai_tokens(usage, "input_tokens", "output_tokens"),
+        refusal=refusal,
     )
 
 

@@ -1,1 +1,1 @@
-"""For a model with no native tools, whose functions are described in its prompt. The templates here replace ours."""
+"""The agents of a model with no native tools, whose functions are described in its prompt."""

@@ -1,24 +1,11 @@
-"""Figures that come from nowhere, and sums that do not add up. A small judge lets them pass."""
+"""Figures that come from nowhere."""
 
-import operator
 import re
 from collections.abc import Iterable
 
 _NUMBER = re.compile(r"(?<![\d.])(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?", re.ASCII)
 _DIGITS = re.compile(r"\d+(?:\.\d+)?", re.ASCII)
 _LIST_MARK = re.compile(r"^\s*\d+[.)]\s", re.MULTILINE)
-_OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "×": operator.mul, "/": operator.truediv}
-# A figure, with up to three words of its unit. One letter may be a variable, as in 2x.
-_AMOUNT = r"\$?([0-9][0-9,]{0,20}(?:\.[0-9]{1,10})?)(?: (?!of\b)[A-Za-z][A-Za-z/]{1,20}){0,3}"
-_SUM = re.compile(rf"(?:^|[:=])[ \t]{{0,9}}({_AMOUNT} ([-+*×/]) {_AMOUNT} = {_AMOUNT})\.?$", re.MULTILINE)
-
-
-def wrong_sum(claim: str) -> str:
-    """The first plain `a + b = c` that is false, even if rounded. Anything less plain is let pass."""
-    for whole, left, sign, right, said in _SUM.findall(claim):
-        if _value(right) and abs(_OPERATIONS[sign](_value(left), _value(right)) - _value(said)) >= _last_place(said):
-            return str(whole)
-    return ""
 
 
 def _last_place(number: str) -> float:

@@ -3,13 +3,14 @@
 from collections.abc import Collection
 
 from branchwork.agents.executor import WorkBriefing
+from branchwork.data_structure.subtask import Subtask
 from branchwork.data_structure.text import clip
-from branchwork.data_structure.tree import Subtask, Tree
+from branchwork.data_structure.tree import Tree
 from branchwork.profiles.small import starts, wording
 from branchwork.profiles.small.named_files import programs, shares, to_make
 from branchwork.profiles.small.starts import Start
-from branchwork.workspace.folder import Folder
-from branchwork.workspace.previews import file_names, previews
+from branchwork.workspace.files.folder import Folder
+from branchwork.workspace.files.previews import file_names, previews
 
 _SHOWN = 2 * starts.LONGEST_REWRITE
 
@@ -17,20 +18,17 @@ _SHOWN = 2 * starts.LONGEST_REWRITE
 class GuidedBriefing(WorkBriefing):
     """`tries` are taken in turn, one for each reply.
 
-    `drafts` are the new files that each try must write whole, and `computes` those that are worked out from
-    `inputs`.
+    `drafts` are the new files that each try must write whole.
     """
 
     tries: list[Start] = []
     to_mend: int = 0
     drafts: list[str] = []
-    computes: list[str] = []
-    inputs: list[str] = []
 
 
 def guided(told: WorkBriefing, tree: Tree, task: Subtask, folder: Folder, made: Collection[str]) -> WorkBriefing:
     """`made` are the files that the run has created so far."""
-    checked = tree.root.work_checks or any(milestone.by_code for milestone in task.pinned)
+    checked = tree.root.work_checks or any(milestone.by_code for milestone in task.own_pinned)
     if not checked and not file_names([tree.root.goal, task.goal, *task.files]):
         return told.model_copy(update={"form": "words"})
     words = _own_words(tree, task)
@@ -53,7 +51,6 @@ def guided(told: WorkBriefing, tree: Tree, task: Subtask, folder: Folder, made: 
     if not tries:
         return told
     shown = previews(folder, file_names([words, *mended]) if mended else inputs if others else [], _SHOWN, rows=200)
-    from_data = any(not name.endswith(".py") for name in inputs) and not code
     return GuidedBriefing(
         **told.model_dump(exclude={"form", "task", "previews"}),
         form="script" if others else "file",
@@ -62,8 +59,6 @@ def guided(told: WorkBriefing, tree: Tree, task: Subtask, folder: Folder, made: 
         tries=tries,
         to_mend=len(mended),
         drafts=[] if code or mended else [name for name in others if name in to_make(folder, words)],
-        computes=others if from_data and set(others) <= set(new) else [],
-        inputs=inputs,
     )
 
 

@@ -7,8 +7,8 @@ from pathlib import PurePath
 
 from branchwork.errors import ToolError
 from branchwork.profiles.small.wording import sentences
-from branchwork.workspace.folder import Folder
-from branchwork.workspace.previews import file_names
+from branchwork.workspace.files.folder import Folder
+from branchwork.workspace.files.previews import file_names
 
 _TESTS = re.compile(r"(?<![a-z])(tests?|check|verify|conftest)(?![a-z])")
 _SEARCHED = 2_000

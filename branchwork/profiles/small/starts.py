@@ -16,8 +16,8 @@ from typing import Any
 
 from branchwork.data_structure.text import one_line
 from branchwork.errors import ToolError
-from branchwork.profiles.prompted.executing import SCRIPT
-from branchwork.workspace.folder import Folder
+from branchwork.profiles.prompted.executor import SCRIPT
+from branchwork.workspace.files.folder import Folder
 
 LONGEST_REWRITE = 1_500
 

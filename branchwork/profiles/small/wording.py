@@ -2,7 +2,8 @@
 
 import re
 
-from branchwork.data_structure.tree import Subtask, Tree
+from branchwork.data_structure.subtask import Subtask
+from branchwork.data_structure.tree import Tree
 
 # The stop after a list item's number ends nothing.
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!^\d\.)(?<!^\d\d\.)\s+|(?<=[。！？])|\n+", re.MULTILINE)

@@ -48,7 +48,8 @@ async def open_mcp_tools(
         for connection in connections:
             if not (offered := await connection.list_tools()):
                 notify(f"MCP server {connection.name!r} has no tools")
-            listed += [(connection, tool) for tool in offered]
+            server = servers[connection.name]
+            listed += [(connection, tool) for tool in offered if server.offers(connection.name, tool.name)]
         names = tool_names([(connection.name, tool.name) for connection, tool in listed], taken)
         for name, (connection, tool) in zip(names, listed, strict=True):
             if name != tool.name:

@@ -26,16 +26,26 @@ def configured_servers(settings: Settings) -> dict[str, McpServer]:
             place = f"{path}: MCP server {name!r}"
             if not isinstance(entry, dict):
                 raise UsageError(f'{place} must be an object with "command" or "url"')
-            if entry.get("disabled") is True or entry.get("enabled") is False:
-                found.pop(name, None)
-            else:
-                found[name] = (place, _server(place, entry))
+            server = _server(place, entry)
+            found[name] = (place, _with_limits_of(found[name][1], server) if name in found else server)
+    found = {name: (place, server) for name, (place, server) in found.items() if not server.disabled}
     if len(found) > MOST_SERVERS:
         raise UsageError(f"{len(found)} MCP servers are configured; disable some, as the limit is {MOST_SERVERS}")
     return {name: _checked(place, _filled(place, server, settings)) for name, (place, server) in found.items()}
 
 
+def _with_limits_of(earlier: McpServer, later: McpServer) -> McpServer:
+    """A later entry says how to start a server, and cannot give back a tool that an earlier one took away."""
+    enabled = later.enabled_tools if earlier.enabled_tools is None else earlier.enabled_tools
+    if None not in (earlier.enabled_tools, later.enabled_tools):
+        enabled = tuple(each for each in enabled or () if each in (later.enabled_tools or ()))
+    disabled = (*earlier.disabled_tools, *later.disabled_tools)
+    return later.model_copy(update={"enabled_tools": enabled, "disabled_tools": disabled})
+
+
 def _server(place: str, entry: dict[str, Any]) -> McpServer:
+    if _is_switched_off(entry):  # Whatever else it says, it may be meant for another assistant.
+        return McpServer(disabled=True)
     fields = {key: value for key, value in entry.items() if value is not None}
     fields.setdefault("url", entry.get("serverUrl") or entry.get("httpUrl"))
     if kind := entry.get("type") or entry.get("transport"):
@@ -53,6 +63,10 @@ def _server(place: str, entry: dict[str, Any]) -> McpServer:
         return McpServer.model_validate(fields)
     except ValidationError as error:
         raise UsageError(f"{place}: {explain(error).replace('valid tuple', 'list')}") from None
+
+
+def _is_switched_off(entry: dict[str, Any]) -> bool:
+    return entry.get("disabled") is True or entry.get("enabled") is False
 
 
 def _as_text(value: Any) -> Any:
@@ -85,6 +99,8 @@ def _filled(place: str, server: McpServer, settings: Settings) -> McpServer:
         url=fill(server.url or "") or None,
         headers=fill_secrets(server.headers),
         timeout=server.timeout,
+        disabled_tools=server.disabled_tools,
+        enabled_tools=server.enabled_tools,
     )
 
 

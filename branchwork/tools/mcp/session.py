@@ -18,9 +18,9 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.types import Implementation
 
 from branchwork.config.settings import McpServer
-from branchwork.data_structure.text import one_line, printable
+from branchwork.data_structure.text import one_line, without_escapes
+from branchwork.models.loose_json import as_dict
 from branchwork.models.schemas import as_list
-from branchwork.models.wire.base import as_dict
 
 _STOP_SECONDS = 8.0
 _STDERR_BYTES = 8_192
@@ -81,7 +81,7 @@ class Session:
         for secret in (*self._server.env.values(), *self._server.headers.values()):
             if len(secret.get_secret_value()) >= _SHORTEST_SECRET:
                 text = text.replace(secret.get_secret_value(), "***")
-        return printable(text.replace(self._server.url, "its URL") if self._server.url else text)
+        return without_escapes(text.replace(self._server.url, "its URL") if self._server.url else text)
 
     async def _hold(self) -> None:
         # The SDK logs what a server sent, with a traceback, and with no handler Python would print that.

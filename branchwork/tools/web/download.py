@@ -18,7 +18,7 @@ from httpx2 import URL, AsyncHTTPTransport, Response
 from branchwork.data_structure.text import one_line
 from branchwork.errors import ToolError
 from branchwork.models.backoff import retry_after
-from branchwork.tools.web.guard import Host, checked_addresses, parse_url
+from branchwork.tools.web.addresses import Host, checked_addresses, parse_url
 
 MOST_BYTES = 5_000_000
 MOST_REDIRECTS = 5

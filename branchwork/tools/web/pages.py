@@ -7,13 +7,13 @@ import re
 import warnings
 from dataclasses import dataclass
 
-from branchwork.background import in_background
 from branchwork.config.decoding import Encoding, detect
-from branchwork.data_structure.text import one_line, printable
+from branchwork.data_structure.text import one_line, without_escapes
 from branchwork.errors import ToolError, missing_extra
+from branchwork.threads import in_background
 from branchwork.tools.base import ToolResult
+from branchwork.tools.web.addresses import parse_url
 from branchwork.tools.web.download import Download, Downloader
-from branchwork.tools.web.guard import parse_url
 
 PAGE_CHARACTERS = 6_000
 EXTRACTION_SECONDS = 20.0
@@ -23,15 +23,8 @@ _TEXT_TYPE = re.compile(r"text/.*|.*[/+-](json|ndjson|xml|yaml|toml|javascript|c
 _HTML_START = re.compile(r"\s*<(!doctype html|html|head|body)", re.IGNORECASE)
 _BARE_HOST = re.compile(r"[\w-]+(\.[\w-]+)+(:\d+)?([/?#]|$)")
 # Pages name the narrow standard and use its Windows superset, so browsers read them that way.
-_SUPERSETS = {
-    "ascii": "cp1252",
-    "latin_1": "cp1252",
-    "gb2312": "gb18030",
-    "gbk": "gb18030",
-    "shift_jis": "cp932",
-    "euc_kr": "cp949",
-    "big5": "cp950",
-}
+_SUPERSETS = {"ascii": "cp1252", "iso8859-1": "cp1252", "shift_jis_2004": "cp932", "euc_kr": "cp949"}
+_LABEL = re.compile(rb"""(?:charset|encoding)\s*=\s*["']?([\w-]{1,40})""", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -81,15 +74,15 @@ class PageReader:
 
 def decode(body: bytes, charset: str | None) -> str:
     """The text of a body. `charset` is what its Content-Type header said."""
-    from charset_normalizer.constant import IANA_SUPPORTED
-    from charset_normalizer.utils import any_specified_encoding, iana_name
+    from chardet.registry import lookup_encoding
 
     codec, mark = detect(io.BytesIO(body)) or Encoding("utf-8")
-    label = any_specified_encoding(body) or iana_name((charset or "").replace("windows-874", "cp874"), strict=False)
+    labels = (*map(bytes.decode, _LABEL.findall(body[:8_192])), charset or "")
+    label = next(filter(None, map(lookup_encoding, labels)), None)
     text = body.removeprefix(mark).decode(codec, "replace")
     # A label beats a guess, but not sound Unicode: a server's default label is often wrong. ISO-2022 looks like ASCII.
     sound = mark or (codec.startswith("utf") and b"\x1b$" not in body and text.encode(codec) == body)
-    return text if sound or label not in IANA_SUPPORTED else body.decode(_SUPERSETS.get(label, label), "replace")
+    return text if sound or not label else body.decode(_SUPERSETS.get(label, label), "replace")
 
 
 def _document(download: Download) -> _Document:
@@ -102,7 +95,9 @@ def _document(download: Download) -> _Document:
         title, text = _main_text(text, download.url)
     if not text.strip():
         raise ToolError(f"{download.url} has no readable text (it may need JavaScript); try another source")
-    return _Document(download.url, printable(one_line(title, 200)), _paginate(printable(text)), download.cut)
+    return _Document(
+        download.url, without_escapes(one_line(title, 200)), _paginate(without_escapes(text)), download.cut
+    )
 
 
 def _main_text(html: str, url: str) -> tuple[str, str]:

@@ -3,12 +3,12 @@
 import asyncio
 from typing import Any
 
-from branchwork.background import in_background
-from branchwork.data_structure.text import one_line, printable
+from branchwork.data_structure.text import one_line, without_escapes
 from branchwork.errors import ToolError, missing_extra
+from branchwork.threads import in_background
 from branchwork.tools.base import ToolResult
+from branchwork.tools.web.addresses import parse_url
 from branchwork.tools.web.download import SECONDS, Downloader, StatusError
-from branchwork.tools.web.guard import parse_url
 
 MOST_RESULTS = 8
 
@@ -25,7 +25,7 @@ async def search(downloader: Downloader, searxng_url: str | None, query: str) ->
             lines = (one_line(str(title or ""), 150), one_line(url, 500), one_line(str(snippet or ""), 300))
             entries.setdefault(url, "\n".join(filter(None, lines)))
     shown = [f"{rank}. {entry}" for rank, entry in enumerate(list(entries.values())[:MOST_RESULTS], 1)]
-    return ToolResult(printable("\n\n".join(shown)) or f"No results for {query!r}. Try other words.")
+    return ToolResult(without_escapes("\n\n".join(shown)) or f"No results for {query!r}. Try other words.")
 
 
 async def _searxng(downloader: Downloader, base: str, query: str) -> list[_Hit]:
@@ -57,7 +57,7 @@ async def _ddgs(query: str) -> list[_Hit]:
             results = DDGS().text(query, max_results=MOST_RESULTS)
         except DDGSException as error:
             # The library says "No results found." for engines that refused, too, so that cannot be passed on as fact.
-            reason = printable(one_line(str(error), 200))
+            reason = without_escapes(one_line(str(error), 200))
             raise ToolError(
                 f"the search engines gave nothing ({reason}); they may be limiting requests. Try other words, or later"
             ) from error

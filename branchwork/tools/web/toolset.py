@@ -5,8 +5,8 @@ from branchwork.data_structure.text import encodable
 from branchwork.errors import ToolError, UsageError
 from branchwork.tools.base import Tool, ToolResult
 from branchwork.tools.typed import tool
+from branchwork.tools.web.addresses import Host, parse_url
 from branchwork.tools.web.download import Downloader
-from branchwork.tools.web.guard import Host, parse_url
 from branchwork.tools.web.pages import PageReader
 from branchwork.tools.web.search import search
 from branchwork.tools.web.wikipedia import look_up

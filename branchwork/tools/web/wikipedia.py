@@ -9,8 +9,8 @@ from branchwork.config.settings import Settings
 from branchwork.data_structure.text import clip, one_line, printable
 from branchwork.errors import ToolError
 from branchwork.tools.base import ToolResult
+from branchwork.tools.web.addresses import parse_url
 from branchwork.tools.web.download import Downloader, StatusError
-from branchwork.tools.web.guard import parse_url
 
 _SUMMARY_CHARACTERS = 4_000
 # A code is one DNS label with no dot, so it can only pick an edition. A region or script (pt-BR) is not part of it.

@@ -1,6 +1,6 @@
 // Talking to the server. The token goes in a header, so the stream is read with fetch rather than EventSource.
 
-import { faultWords } from "./wording.js";
+import { faultWords, inPageWords } from "./wording.js";
 
 const RETRY_MS = 1000;
 
@@ -21,8 +21,8 @@ async function request(path, { query = {}, headers, ...options } = {}) {
     },
   );
   if (response.ok) return response;
-  const problem = await response.json().catch(() => ({}));
-  const why = problem.faults?.map(faultWords).join(" ") ?? problem.error ?? response.statusText;
+  const { faults, error = response.statusText, code } = await response.json().catch(() => ({}));
+  const why = faults?.map(faultWords).join(" ") ?? inPageWords(error, code);
   throw Object.assign(new Error(why), { status: response.status });
 }
 

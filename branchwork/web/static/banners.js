@@ -3,8 +3,9 @@
 import { openResume } from "./dialogs.js";
 import { h } from "./dom.js";
 import { button } from "./parts.js";
-import { revisionView } from "./questions.js";
-import { ROOT, ended, launch, set, shown, state } from "./store.js";
+import { copyButton } from "./prose.js";
+import { revisionView, unsentReplies } from "./questions.js";
+import { ROOT, ended, launch, launchError, set, shown, state } from "./store.js";
 import { inPageWords } from "./wording.js";
 
 const INTERRUPTED = "The process that drove this run has stopped. Nothing is lost: Resume goes on from the last step.";
@@ -14,32 +15,40 @@ function banner(key, tone, text, ...more) {
   return text && h("div.banner", { key, class: tone, role }, h("p", null, text), ...more);
 }
 
-const fromServer = (key, tone, text, ...more) => banner(key, tone, text && inPageWords(text), ...more);
 const clearNotice = () => set({ notice: "" });
 const dismiss = (mark) => button("Dismiss", () => set({ dismissed: state.dismissed.add(mark) }));
-const dismissible = (key, tone, text) => !state.dismissed.has(text) && fromServer(key, tone, text, dismiss(text));
+const dismissible = (key, tone, text) => !state.dismissed.has(text) && banner(key, tone, text, dismiss(text));
 
 export function banners() {
   const now = state.at === null;
-  const { error, notices = [], phase } = (now && launch()) || {};
+  const { notices = [], at_start: news, phase } = (now && launch()) || {};
+  const error = now && shown().result.status !== "running" && launchError();
   return [
-    fromServer("notice", "bad", state.notice, button("Dismiss", clearNotice)),
-    fromServer("problem", "bad", state.problem),
-    dismissible("error", "bad", shown().result.status !== "running" && error?.replace(/\s+/g, " ")),
-    phase === "starting" ? fromServer("status", "quiet", notices.at(-1) ?? "Resuming…") : whyItStopped(now),
-    dismissible("news", "quiet", phase === "working" && notices.at(-1)),
+    banner("notice", "bad", state.notice, button("Dismiss", clearNotice)),
+    banner("problem", "bad", state.problem),
+    dismissible("error", "bad", error),
+    phase === "starting" ? banner("status", "quiet", notices.at(-1) ?? "Resuming…") : whyItWaits(now),
+    dismissible("news", "quiet", phase === "working" && news),
     now && banner("feedback", "quiet", waitingFeedback()),
     now && plannersReply(),
     banner("undone", "warn", undone()),
+    ...(now ? unsentReplies().map(unsent) : []),
   ];
 }
 
-function whyItStopped(now) {
+/** Why a run failed, or is unverified, is in the lists below. */
+function whyItWaits(now) {
   const { result, paused_for: reason } = shown();
   if (result.status === "interrupted") return banner("status", "warn", INTERRUPTED);
+  if (result.status !== "paused" || (now && reason === "person" && result.questions.length > 0)) return null;
   const raise = now && reason === "budget" && button("Raise budgets", openResume, { class: "primary" });
-  const shownBelow = now && reason === "person" && result.questions.length > 0;
-  return fromServer("status", result.status === "failed" ? "bad" : "warn", !shownBelow && result.message, raise);
+  return banner("status", "warn", inPageWords(result.message, reason), raise);
+}
+
+function unsent([key, text]) {
+  const discard = () => state.drafts.delete(key) && set();
+  const words = `This was not sent, since the question was settled meanwhile: “${text}”`;
+  return banner(key, "warn", words, h("div.actions", null, copyButton(text, "your text"), button("Discard", discard)));
 }
 
 function waitingFeedback() {
@@ -60,8 +69,11 @@ function plannersReply() {
 }
 
 function undone() {
-  const last = shown().result.undos.at(-1);
-  if (!last) return "";
-  const what = `The changes of ${last.task === ROOT ? "this run" : `subtask ${last.task}`}`;
-  return `${what} were ${last.finished ? "" : "partly "}taken out of the workspace. In a terminal, this brings them back:\n${last.way_back}`;
+  const { undone: extent, undos } = shown().result;
+  if (!extent) return "";
+  const { task, finished, command, way_back: wayBack } = undos.at(-1);
+  const whose = extent === "wholly" ? "The changes of this run" : "Some changes of this run";
+  const what = undos.length === 1 && task !== ROOT && command === "undo" ? `The changes of subtask ${task}` : whose;
+  const how = `In a terminal, this puts every file back as it was before the last ${command}:`;
+  return `${what} were ${finished ? "" : "partly "}taken out of the workspace. ${how}\n${wayBack}`;
 }

@@ -1,4 +1,4 @@
-// The one modal dialog, and its small uses: feedback, budgets, retry, cancel and undo.
+// The one modal dialog, and its small uses: feedback, budgets, retry, skip, cancel and undo.
 
 import { h } from "./dom.js";
 import { button, checkbox, fault, field, form, submit } from "./parts.js";
@@ -7,9 +7,9 @@ import { ROOT, act, draft, forget, set, state } from "./store.js";
 
 const close = () => set({ dialog: null });
 
-/** `state.dialog` has a `title`, a `body` function, and may have a button with a `label` that calls `send`. */
+/** `state.dialog` has a `title` and a `body` function. It may have a `label` for `send`, and an `other` button. */
 export function dialogView() {
-  const { title, body, label, send, error, wide } = state.dialog ?? {};
+  const { title, body, label, send, other, error, wide } = state.dialog ?? {};
   const onclose = (event) => event.target.open || close();
   return h(
     "dialog",
@@ -22,7 +22,7 @@ export function dialogView() {
         h("h2", { id: "dialog-title" }, title),
         h("div.body", null, body()),
         fault(error),
-        h("div.actions", null, button("Close", close), label && submit(label)),
+        h("div.actions", null, button("Close", close), other, label && submit(label)),
       ),
   );
 }
@@ -49,7 +49,7 @@ export function openFeedback() {
 export function openResume() {
   const scope = `${state.run} resume`;
   const { usage, seconds } = state.live.result;
-  const used = { max_tokens: usage.total_tokens, max_cost: usage.cost, max_time: seconds };
+  const used = { max_tokens: usage.total_tokens - usage.cached_tokens, max_cost: usage.cost, max_time: seconds };
   const body = () => [
     h("p.hint", null, "Budgets count the whole run, from its start. One left empty stays as it is."),
     h("div.columns", null, budgetFields(scope, state.live.budgets, used)),
@@ -63,6 +63,13 @@ export function confirmCancel() {
     h("p", null, "It ends as failed. Its record and its files stay, and you can retry a subtask later."),
   ];
   openAction("cancel", null, { title: "Cancel this run?", label: "End the run", body });
+}
+
+export function confirmSkip({ id, name }) {
+  const next = state.live.result.status === "running" ? "The run goes" : "When you resume it, the run goes";
+  const words = `It is no part of the goal any more, and its unverified work is taken out. ${next} on without it.`;
+  const dialog = { title: `Skip ${id} ${name}?`, label: "Skip it", body: () => [h("p", null, words)] };
+  openAction("skip", null, dialog, () => ({ task: id }));
 }
 
 export function openRetry(task) {

@@ -1,6 +1,7 @@
 // Editing the plan during a review. The page only words an edit: the run decides whether it is allowed.
 
 import { h } from "./dom.js";
+import { catchUp, same } from "./merging.js";
 import { button, checkbox, field } from "./parts.js";
 import { ROOT, fail, respond, review, set, shownReview, state, tasksOf } from "./store.js";
 
@@ -10,12 +11,10 @@ const CHECKS = [
   ["file", "File that must exist"],
   ["contains", "Text it must contain"],
 ];
-const SINGLE_FIELDS = { name: "Name", goal: "Goal", free: "Independent" };
 const NO_REVIEW = "The plan is no longer waiting for review, so this was not saved. Your text is kept.";
 const BLANK = { name: "", goal: "", milestones: [], free: false };
 
 const send = (edit) => respond(shownReview(), { action: "edit", edits: [edit] });
-const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
 /** A button that does not apply keeps its place, so that another never slides under the pointer. */
 export function editButtons(task) {
@@ -49,12 +48,14 @@ export function settleEditor() {
   if (state.dialog?.key === key) state.dialog = question?.error ? { ...state.dialog, error: question.error } : null;
 }
 
-function plain({ description, run = null, file = null, contains = null, keep = false, function: python = null }) {
-  return { description, run, file, contains, keep, function: python };
+function plain({ description, run = null, file = null, contains = null, keep = false, ...more }) {
+  const { function: python = null, ability = null, check = null, with: given = {} } = more;
+  return { description, run, file, contains, keep, function: python, ability, check, with: given };
 }
 
 function fieldsOf({ name, goal, milestones, needs }) {
-  return { name, goal, milestones: milestones.map(plain), free: needs?.length === 0 };
+  const own = milestones.filter((each) => !each.each_subtask);
+  return { name, goal, milestones: own.map(plain), free: needs?.length === 0 };
 }
 
 /** A draft is the `spec` being typed and the `base` that it began from. It is kept until it is saved or discarded. */
@@ -82,24 +83,6 @@ function openEditor(op, task, title) {
     if (await send({ ...edit, target: task.id })) set({ editing: { key, sentTo: question.id } });
   };
   set({ dialog: { key, title, label: "Save", wide: true, body, send: save } });
-}
-
-/** Take in what was saved elsewhere since the draft began. Returns the conflict, if both changed the same field. */
-function catchUp(draft, theirs) {
-  const { base, spec } = draft;
-  const conflicts = [];
-  for (const [name, label] of Object.entries(SINGLE_FIELDS)) {
-    if (spec[name] === base[name]) spec[name] = theirs[name];
-    else if (![base[name], spec[name]].includes(theirs[name])) conflicts.push(`${label} is now “${theirs[name]}”.`);
-  }
-  const among = (list) => (milestone) => list.some((each) => same(each, milestone));
-  const [inBase, inTheirs, inMine] = [base, theirs, spec].map(({ milestones }) => among(milestones));
-  const added = theirs.milestones.filter((each) => !inBase(each) && !inMine(each)).map(plain);
-  spec.milestones = [...spec.milestones.filter((each) => !inBase(each) || inTheirs(each)), ...added];
-  draft.base = theirs;
-  return (
-    conflicts.length > 0 && `This was changed elsewhere meanwhile. ${conflicts.join(" ")} Save again to use yours.`
-  );
 }
 
 function newSubtask({ free, ...spec }) {

@@ -2,16 +2,16 @@
 
 import { download, get } from "./api.js";
 import { h } from "./dom.js";
-import { button, count, icon, lastName, number, undisguised } from "./parts.js";
+import { button, count, icon, lastName, link, number, undisguised } from "./parts.js";
 import { ROOT, fail, runPath, selected, set, state } from "./store.js";
 
-const MOST_FILES = 200;
+const FILES_A_PAGE = 200;
 const LINES_UNFOLDED = 600;
 const HUNK = /^@@ -(\d+)\S* \+(\d+)/;
 const MARKS = { "+": "added", "-": "removed", " ": "same" };
 const drawn = new WeakMap();
 
-export const fileLink = (path) => button([icon("file"), path], () => openFile(path), { class: "link" });
+export const fileLink = (path, label = [undisguised(path)]) => link([icon("file"), ...label], () => openFile(path));
 
 export function diffstat({ files }) {
   const sum = (name) => files.reduce((total, file) => total + file[name], 0);
@@ -23,16 +23,24 @@ export function diffstat({ files }) {
 const counts = ({ added, removed }) =>
   h("span.counts", null, h("ins", null, `+${number(added)}`), " ", h("del", null, `−${number(removed)}`));
 
+const listed = (files) => files.slice(0, state.filesShown + FILES_A_PAGE);
+
 /** The first files start unfolded, as far as that keeps the page quick. */
-export function diffView({ files, notes }) {
+export function unfoldedFiles({ files }) {
   let room = LINES_UNFOLDED;
-  const items = files.slice(0, MOST_FILES).map((file) => {
-    const fits = file.added + file.removed <= room;
-    room -= fits ? file.added + file.removed : 0;
-    return fileView(file, state.unfolded.get(file.path) ?? fits);
+  return listed(files).filter(({ path, added, removed, text }) => {
+    const fits = added + removed <= room && text !== null;
+    room -= fits ? added + removed : 0;
+    return state.unfolded.get(path) ?? fits;
   });
-  const more = files.length > MOST_FILES ? [`and ${count(files.length - MOST_FILES, "other")}`] : [];
-  return h("ul.files", null, items, ...[...more, ...notes].map((note) => h("li.hint", null, note)));
+}
+
+export function diffView(diff) {
+  const open = new Set(unfoldedFiles(diff));
+  const items = listed(diff.files).map((file) => fileView(file, open.has(file)));
+  const left = diff.files.length - items.length;
+  const more = left > 0 && button(`Show more files (${number(left)})`, () => set({ filesShown: items.length }));
+  return h("ul.files", null, items, ...[more, ...diff.notes].map((note) => note && h("li.hint", null, note)));
 }
 
 function fileView(file, open) {
@@ -45,11 +53,11 @@ function fileView(file, open) {
       "header",
       null,
       button(icon("chevron"), fold, { class: "link fold", "aria-label": "Diff", "aria-expanded": String(open) }),
-      kind === "deleted" ? h("s", null, path) : fileLink(path),
+      kind === "deleted" ? h("s", null, undisguised(path)) : fileLink(path),
       h("span.hint", null, kind),
       counts(file),
     ),
-    open && hunks(file),
+    open && file.text !== null && hunks(file),
   );
 }
 

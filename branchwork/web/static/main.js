@@ -7,8 +7,9 @@ import { settleEditor } from "./editor.js";
 import { runView } from "./run.js";
 import { sidebarView } from "./sidebar.js";
 import { startView } from "./start.js";
-import { onChange, set, state, storeDrafts } from "./store.js";
+import { onChange, selected, set, state, storeDrafts } from "./store.js";
 import { connect, loadMissing, openAddress } from "./sync.js";
+import { scrollTree } from "./tree.js";
 
 const app = document.getElementById("app");
 let due = false;
@@ -35,6 +36,8 @@ function draw() {
   if (!state.dialog && dialog.open) dialog.close();
   keepFocus(focused);
   showNewAlert();
+  scrollTree();
+  showTarget();
   document.title = title();
   loadMissing();
 }
@@ -53,6 +56,13 @@ function showNewAlert() {
   alerts = new Set(all.map((each) => each.textContent));
 }
 
+function showTarget() {
+  const target = state.target && app.querySelector(state.target);
+  target?.scrollIntoView({ block: "start" });
+  // The changes and the activity come a moment after the rest, and until then what is below them can move.
+  if (!target || [state.detail, state.diff].every((each) => each?.task === selected().id)) state.target = null;
+}
+
 function landing() {
   return app.querySelector('[role="treeitem"][tabindex="0"], #goal') ?? app.querySelector("main h1");
 }
@@ -60,7 +70,7 @@ function landing() {
 function title() {
   const result = state.live?.result;
   if (!result) return "Branchwork";
-  return `${result.questions.length ? "Needs you" : result.status} · ${result.goal.slice(0, 60)} · Branchwork`;
+  return `${result.questions.length ? "Needs you" : state.live.overview.status} · ${result.goal.slice(0, 60)} · Branchwork`;
 }
 
 /** The first click can close a dialog or a question. The second must not press what has taken its place. */
@@ -82,5 +92,6 @@ adoptToken();
 addEventListener("click", dropStrayClick, { capture: true });
 addEventListener("pagehide", storeDrafts);
 addEventListener("hashchange", openAddress);
+document.addEventListener("visibilitychange", storeDrafts); // A phone may drop a hidden tab without a word.
 document.addEventListener("visibilitychange", connect);
 openAddress();

@@ -1,7 +1,7 @@
 // Small pieces that several views share: icons, figures, buttons and fields.
 
 import { h } from "./dom.js";
-import { inPageWords } from "./wording.js";
+import { sentence } from "./wording.js";
 
 const RING = "M8 1.75a6.25 6.25 0 1 0 0 12.5a6.25 6.25 0 1 0 0-12.5";
 const DISC = "M8 1a7 7 0 1 0 0 14a7 7 0 1 0 0-14";
@@ -20,6 +20,8 @@ const SHAPES = {
   judged: {
     line: "M1.2 8c1.6-3 3.9-4.5 6.8-4.5s5.2 1.5 6.8 4.5c-1.6 3-3.9 4.5-6.8 4.5S2.8 11 1.2 8zM8 6.3a1.7 1.7 0 1 0 0 3.4a1.7 1.7 0 1 0 0-3.4",
   },
+  undone: { line: "M5.5 2.5l-3 3l3 3M2.5 5.5H10a3.75 3.75 0 0 1 0 7.5H6" },
+  caution: { line: "M8 2l6.5 11.5h-13zM8 6.5v3m0 2v.1" },
   open: { faint: "M8 4.5a3.5 3.5 0 1 0 0 7a3.5 3.5 0 1 0 0-7" },
   chevron: { line: "M6 4l4 4l-4 4" },
   back: { line: "M10 4L6 8l4 4" },
@@ -28,7 +30,13 @@ const SHAPES = {
   plus: { line: "M8 3v10M3 8h10" },
   file: { line: "M4 1.75h5l3.25 3.25v9.25H4zM9 1.75V5h3.25" },
 };
-const SAME_SHAPE = { running: "doing", starting: "doing", unproven: "interrupted", stale: "interrupted" };
+const SAME_SHAPE = {
+  running: "doing",
+  starting: "doing",
+  unproven: "interrupted",
+  unverified: "interrupted",
+  stale: "interrupted",
+};
 const icons = new Map();
 
 export function icon(name) {
@@ -61,8 +69,14 @@ export const lastName = (path) => path.split(/[\\/]/).pop();
 export const shortId = (run) => run.slice(0, 6);
 
 // These could make a command or a file read differently from how it runs.
-const DISGUISES = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069]/g;
-export const undisguised = (code) => code.replaceAll("\r\n", "\n").replace(DISGUISES, "\ufffd");
+const DISGUISES = /(?![\t\n ])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu;
+export const undisguised = (code) => code.replace(/(?<!\\)\r\n/g, "\n").replace(DISGUISES, spelled);
+
+function spelled(character) {
+  const code = character.codePointAt(0);
+  const [letter, digits] = code < 0x100 ? ["x", 2] : code < 0x10000 ? ["u", 4] : ["U", 8];
+  return `\\${letter}${code.toString(16).padStart(digits, "0")}`;
+}
 
 export function duration(seconds) {
   if (seconds < 9.95) return `${seconds.toFixed(1)} s`;
@@ -79,18 +93,17 @@ export const dollars = ({ cost }) => cost !== null && `$${cost.toFixed(cost && c
 export function figures(usage, seconds) {
   const about = (figure) => figure && (usage.estimated ? `about ${figure}` : figure);
   const tokens = count(usage.total_tokens, "token");
-  return [count(usage.calls, "model call"), about(tokens), about(dollars(usage)), duration(seconds)];
+  return [count(usage.calls, "model call"), about(tokens), about(dollars(usage)), seconds >= 0 && duration(seconds)];
 }
 
-export const facts = (items) =>
-  h(
-    "ul.facts",
-    null,
-    items.filter(Boolean).map((item) => h("li", null, item)),
-  );
+export const facts = (items) => list("ul.facts", items.filter(Boolean));
 export const button = (label, onclick, props) => h("button", { type: "button", onclick, ...props }, label);
+export const link = (label, onclick) => button(label, onclick, { class: "link" });
 export const submit = (label, props) => h("button.primary", { type: "submit", ...props }, label);
-export const fault = (text) => text && h("p.fault", { role: "alert" }, inPageWords(text));
+export const fault = (text) => text && h("p.fault", { role: "alert" }, sentence(text));
+
+export const list = (name, items) => items.length > 0 && h(name, null, ...items.map((item) => h("li", null, item)));
+export const shortCommit = (id) => h("code", null, id.slice(0, 12));
 
 export function field(label, control, hint) {
   return h("label.field", null, h("span.label", null, label, hint && h("span.hint", null, ` ${hint}`)), control);

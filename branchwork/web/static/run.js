@@ -5,13 +5,13 @@ import { banners } from "./banners.js";
 import { detailView } from "./detail.js";
 import { confirmCancel, openFeedback, openResume } from "./dialogs.js";
 import { h } from "./dom.js";
+import { glanceView, summaryView } from "./glance.js";
 import { historyView } from "./history.js";
-import { button, clock, facts, figures, icon, number, pill, shortId } from "./parts.js";
+import { button, clock, icon } from "./parts.js";
 import { questionViews } from "./questions.js";
-import { followUp, restoreForm } from "./start.js";
-import { ROOT, act, ended, fail, launch, runPath, secondsOf, set, shown, state, tasksOf } from "./store.js";
+import { followUp, isInForm } from "./start.js";
+import { act, ended, fail, launch, launchError, runPath, set, shown, state } from "./store.js";
 import { treeView } from "./tree.js";
-import { inPageWords } from "./wording.js";
 
 export function runView() {
   if (!state.live) return beforeFirstEvent();
@@ -20,6 +20,7 @@ export function runView() {
     { key: state.run, class: (state.at !== null || state.live.result.status !== "running") && "still" },
     heading(),
     h("div.attention", { "aria-live": "polite" }, banners(), state.at === null ? questionViews() : []),
+    glanceView(),
     h("div.panes", null, treeView(), detailView()),
     historyView(),
   );
@@ -27,7 +28,7 @@ export function runView() {
 
 function beforeFirstEvent() {
   const { goal, error, notices = [], phase } = launch() ?? {};
-  const failure = error || state.problem;
+  const failure = launchError() || state.problem;
   const title = error
     ? "The run could not start"
     : failure
@@ -40,7 +41,7 @@ function beforeFirstEvent() {
     { key: "waiting" },
     h("h1", { tabindex: -1 }, icon(failure ? "failed" : "starting"), title),
     goal && h("p.text", null, goal),
-    failure && h("p.banner.bad", { role: "alert" }, inPageWords(failure)),
+    failure && h("p.banner.bad", { role: "alert" }, failure),
     h(
       "div.notices",
       { role: "status" },
@@ -49,34 +50,19 @@ function beforeFirstEvent() {
     h(
       "div.actions",
       null,
-      error && h("a.button", { href: "#/new", onclick: restoreForm }, "Back to the form"),
+      failure && isInForm(state.run) && h("a.button", { href: "#/new" }, "Back to the form"),
       phase === "starting" && button("Cancel", () => act("cancel")),
     ),
   );
 }
 
 function heading() {
-  const view = shown();
-  const { result } = view;
-  const tasks = [...tasksOf(view).values()].filter((task) => task.parent && !task.deleted);
-  const done = tasks.filter((task) => task.status === "done").length;
-  const waiting = result.status === "running" && result.questions.length;
   return h(
     "header.heading",
     null,
-    h("h1", { dir: "auto" }, result.goal.slice(0, 400)),
+    h("h1", { dir: "auto" }, shown().result.goal.slice(0, 400)),
     h("div.actions", null, ...controls(), state.at === null && button("Export report", exportReport)),
-    h(
-      "div.summary",
-      null,
-      h("span", { role: "status" }, pill(waiting ? "waiting" : result.status)),
-      facts([
-        tasks.length > 0 && `${number(done)} of ${number(tasks.length)} done`,
-        ...figures(result.usage, secondsOf(tasksOf(view).get(ROOT))),
-        h("code", null, result.run_id),
-        view.follows && h("a", { href: `#/runs/${view.follows}` }, `follows ${shortId(view.follows)}`),
-      ]),
-    ),
+    summaryView(),
   );
 }
 
@@ -84,16 +70,18 @@ const exportReport = () => download(runPath("/report"), {}, `branchwork-${state.
 
 function controls() {
   if (state.at !== null) return [h("strong.then", null, `As it was at ${clock(shown().events.at(-1).time)}`)];
-  const { status, workspace } = state.live.result;
+  const { status, branch_details: branch } = state.live.result;
+  const workspace = branch?.checkout ?? state.live.result.workspace;
   if (ended()) return [workspace === state.overview.workspace && button("Follow up", followUp, { class: "primary" })];
   const spent = state.live.paused_for === "budget"; // Its banner has the way on.
+  const asks = state.live.paused_for === "person" && state.live.result.questions.length > 0; // So has its card.
   if (launch()?.phase === "starting") return [button("Stop resuming", () => act("cancel"))];
   const pause = async () => (await act("pause")) && set({ pausing: true });
   return [
     status === "running"
       ? button(state.pausing ? "Pausing…" : "Pause", pause)
-      : button("Resume", spent ? openResume : () => act("resume"), { class: !spent && "primary" }),
-    status === "paused" && !spent && button("Raise budgets", openResume),
+      : button("Resume", spent ? openResume : () => act("resume"), { class: !spent && !asks && "primary" }),
+    status === "paused" && !spent && !asks && button("Raise budgets", openResume),
     button("Give feedback", openFeedback),
     button("Cancel run", confirmCancel),
   ];

@@ -1,6 +1,5 @@
 // The list of runs.
 
-import { get } from "./api.js";
 import { h } from "./dom.js";
 import { button, day, icon, lastName, shortId, statusWords } from "./parts.js";
 import { startAfresh } from "./start.js";
@@ -8,7 +7,7 @@ import { set, state } from "./store.js";
 
 const FILTERS = {
   all: ["All", () => true],
-  attention: ["Needs you", (status) => ["waiting", "paused", "interrupted"].includes(status)],
+  attention: ["Needs you", (status) => ["waiting", "paused", "interrupted", "unverified"].includes(status)],
   running: ["Running", (status) => ["starting", "running"].includes(status)],
   done: ["Done", (status) => status === "done"],
   failed: ["Failed", (status) => status === "failed"],
@@ -16,12 +15,7 @@ const FILTERS = {
 
 const statusOf = (run) => (run.waiting ? "waiting" : run.status);
 
-/** The server searches, since it has the whole of each goal, and older runs. */
-async function search({ target: { value } }) {
-  set({ search: value });
-  const found = value.trim() ? await get("/runs", { search: value }).catch(() => null) : null;
-  if (state.search === value) set({ found: found?.runs ?? null });
-}
+const search = ({ target: { value } }) => set({ search: value, found: value.trim() ? state.found : null });
 
 function finder() {
   const option = ([value, [label]]) => h("option", { value, selected: value === state.filter }, label);
@@ -41,7 +35,8 @@ export function sidebarView() {
     (each) => each.phase === "starting" && !runs.some((run) => run.run_id === each.run_id),
   );
   const all = [...unborn.map((each) => ({ ...each, status: "starting" })), ...runs];
-  const found = state.found?.map((run) => runs.find((each) => each.run_id === run.run_id) ?? run) ?? all;
+  const current = (run) => runs.find((each) => each.run_id === run.run_id) ?? run;
+  const found = state.search.trim() && state.found ? state.found.runs.map(current) : all;
   const rows = found.filter((run) => FILTERS[state.filter][1](statusOf(run)));
   const none = all.length ? "No run matches." : "None yet. Runs from the command line appear here too.";
   return h(

@@ -1,4 +1,4 @@
-// The form that starts a run, and the budget fields that resuming shares with it.
+// The form that starts a run, a backlog or a review, and the budget fields that resuming shares with it.
 
 import { post } from "./api.js";
 import { h } from "./dom.js";
@@ -20,14 +20,83 @@ const BUDGETS = [
   ["max_time", "Time budget (s)", { min: 1, step: "any" }],
 ];
 
-let sending = false;
-let lastSent = [];
+const EXAMPLE = "Total sales.csv by region, then write a one-page summary.md for a manager.";
+const KINDS = {
+  goal: {
+    choice: "A new task",
+    title: "What should be done?",
+    about: "Branchwork plans your goal as a tree, and checks each step.",
+    fields: () => [goalField({ required: true, autofocus: true, placeholder: EXAMPLE }), checksField(), branchField()],
+    label: "Start run",
+    route: "/runs",
+    request: () => ({ goal: typed("goal"), ...whereItGoes() }),
+    hides: ["plan", "check_each", "base"],
+  },
+  backlog: {
+    choice: "A backlog",
+    title: "Which list should be worked through?",
+    about: "Each open box of a Markdown task list is a subtask, and is ticked once it is verified.",
+    fields: () => [
+      lineField("File", "plan", "a task list or a plan file in the workspace", {
+        required: true,
+        placeholder: "tasks.md",
+      }),
+      commandsField("After each item", "check_each", "optional: commands that every item must pass, one on each line"),
+      checksField(),
+      branchField(),
+    ],
+    label: "Start run",
+    route: "/runs",
+    request: () => ({ plan: typed("plan").trim(), check_each: typedLines("check_each"), ...whereItGoes() }),
+    hides: ["goal", "base"],
+  },
+  review: {
+    choice: "A review of a change",
+    title: "Which change should be tested?",
+    about: "Evaluators hunt for its faults in copies, and give a command that shows each.",
+    fields: () => [
+      lineField("Compare with", "base", "optional: a branch or commit; without one, the uncommitted work is reviewed"),
+      goalField({ rows: 3, placeholder: "What the change is for; by default, its commit messages" }),
+      checksField(),
+      checkbox("Fix what is found", "", switchedOn("fix"), (on) => state.drafts.set("start fix", on)),
+    ],
+    label: "Start review",
+    route: "/reviews",
+    request: () => ({ goal: typed("goal"), base: typed("base").trim() || null, fix: switchedOn("fix") }),
+    hides: ["plan", "check_each", "branch"],
+  },
+};
 
-const switchedOn = (name) => state.drafts.get(`start ${name}`) ?? state.overview.defaults[name];
+let sending = false;
+
+const kind = () => state.drafts.get("start kind") ?? "goal";
+const typed = (name) => state.drafts.get(`start ${name}`) ?? "";
+const typedLines = (name) =>
+  typed(name)
+    .split("\n")
+    .filter((line) => line.trim());
+const whereItGoes = () => ({ after: typed("after") || null, branch: typed("branch").trim() || null });
+
+const goalField = (props) => field("Goal", h("textarea", { id: "goal", rows: 5, ...props, ...draft("start goal") }));
+const lineField = (label, name, hint, props) =>
+  field(label, h("input", { type: "text", spellcheck: "false", ...props, ...draft(`start ${name}`) }), hint);
+const commandsField = (label, name, hint) =>
+  field(label, h("textarea.code", { rows: 2, spellcheck: "false", ...draft(`start ${name}`) }), hint);
+const checksField = () =>
+  commandsField("Checks", "checks", "optional: commands that must succeed at the end, one on each line");
+const branchField = () =>
+  lineField(
+    "Branch",
+    "branch",
+    "optional: work apart from your files, and commit each verified subtask to this git branch",
+  );
+
+const switchedOn = (name) => state.drafts.get(`start ${name}`) ?? state.overview.defaults[name] ?? false;
 
 export function budgetFields(scope, current, used = {}) {
   return BUDGETS.map(([name, label, limits]) => {
-    const placeholder = current[name] === null ? "no limit" : number(current[name]);
+    const unset = name === "max_time" ? "no limit" : "the default";
+    const placeholder = current[name] === null ? unset : number(current[name]);
     const input = h("input", { type: "number", placeholder, ...limits, ...draft(`${scope} ${name}`) });
     return field(label, input, used[name] > 0 && `${number(used[name])} used`);
   });
@@ -38,7 +107,7 @@ export function typedBudgets(scope) {
 }
 
 export function followUp() {
-  state.drafts.set("start after", state.run);
+  state.drafts.set("start after", state.run).delete("start kind");
   location.hash = "#/new";
 }
 
@@ -47,9 +116,16 @@ export function startAfresh() {
   set({ refusal: "" });
 }
 
-/** For a start that failed. */
-export function restoreForm() {
-  for (const [key, value] of lastSent) state.drafts.set(key, value);
+/** Whether the form still holds what this run was started with. */
+export const isInForm = (run) => state.drafts.get("start sent") === run;
+
+/** The form keeps its text until the run is in the journal, since a start can still fail after it was accepted. */
+export function forgetOnceStarted(runs) {
+  if (!runs.some(({ run_id: run }) => isInForm(run))) return;
+  // What was typed for another kind of run has not been sent.
+  const unsent = KINDS[kind()].hides.map((name) => [name, typed(name)]);
+  forget("start");
+  for (const [name, text] of unsent) state.drafts.set(`start ${name}`, text);
 }
 
 function followsView() {
@@ -61,38 +137,18 @@ function followsView() {
 
 export function startView() {
   const { workspace, defaults } = state.overview;
+  const { title, about, fields, label } = KINDS[kind()];
   const howMany = ([name, label, max]) =>
     field(label, h("input", { type: "number", min: 1, max, placeholder: defaults[name], ...draft(`start ${name}`) }));
-  const example = "Total sales.csv by region, then write a one-page summary.md for a manager.";
   return form(
     "form.sheet",
     start,
-    { key: "start" },
-    h("h1", null, "What should be done?"),
-    h(
-      "p.hint",
-      null,
-      "Branchwork plans your goal as a tree, works through it in ",
-      h("code", null, workspace),
-      " and checks each step.",
-    ),
-    followsView(),
-    field(
-      "Goal",
-      h("textarea", {
-        id: "goal",
-        rows: 5,
-        required: true,
-        autofocus: true,
-        placeholder: example,
-        ...draft("start goal"),
-      }),
-    ),
-    field(
-      "Checks",
-      h("textarea.code", { rows: 2, spellcheck: "false", placeholder: "python3 verify.py", ...draft("start checks") }),
-      "optional: commands that must succeed at the end, one on each line",
-    ),
+    { key: "start", oninput: () => state.drafts.delete("start sent") },
+    h("h1", null, title),
+    h("p.hint", null, about, " The workspace is ", h("code", null, workspace), "."),
+    h("div.kinds", { role: "radiogroup", "aria-label": "Kind of run" }, Object.entries(KINDS).map(kindView)),
+    kind() !== "review" && followsView(),
+    h("div.fields", { key: kind() }, fields()),
     h(
       "fieldset",
       null,
@@ -104,24 +160,33 @@ export function startView() {
     h("div.columns", null, COUNTS.map(howMany)),
     h("div.columns", null, budgetFields("start", defaults)),
     fault(state.refusal),
-    h("div.actions", null, submit("Start run")),
+    h("div.actions", null, submit(label)),
+  );
+}
+
+function kindView([name, { choice }]) {
+  const onchange = () => state.drafts.set("start kind", name) && set({ refusal: "" });
+  return h(
+    "label.choice",
+    null,
+    h("input", { type: "radio", name: "kind", checked: name === kind(), onchange }),
+    choice,
   );
 }
 
 async function start() {
   if (sending) return;
   sending = true;
+  const { route, request } = KINDS[kind()];
   try {
-    const launch = await post("/runs", {
-      goal: state.drafts.get("start goal"),
-      checks: (state.drafts.get("start checks") ?? "").split("\n").filter((line) => line.trim()),
-      after: state.drafts.get("start after"),
-      ...Object.fromEntries(COUNTS.map(([name]) => [name, Number(state.drafts.get(`start ${name}`)) || null])),
+    const launch = await post(route, {
+      ...request(),
+      checks: typedLines("checks"),
+      ...Object.fromEntries(COUNTS.map(([name]) => [name, Number(typed(name)) || null])),
       ...Object.fromEntries(SWITCHES.map(([name]) => [name, switchedOn(name)])),
       ...typedBudgets("start"),
     });
-    lastSent = [...state.drafts].filter(([key]) => key.startsWith("start "));
-    forget("start");
+    state.drafts.set("start sent", launch.run_id);
     location.hash = `#/runs/${launch.run_id}`;
   } catch (error) {
     state.refusal = error.message;

@@ -1,6 +1,7 @@
 // What the page knows. Views read `state`, and `set` has them drawn again. The server does all the folding of events.
 
 import { post } from "./api.js";
+import { inPageWords } from "./wording.js";
 
 export const ROOT = "0";
 
@@ -9,7 +10,7 @@ export const state = {
   connection: "",
   menu: false,
   search: "",
-  found: null, // The runs that match the search.
+  found: null, // The `runs` that match the search, and the `subject` that they were fetched for.
   filter: "all",
   copied: null, // The text whose Copy button was just pressed.
   drafts: new Map(JSON.parse(sessionStorage.getItem("drafts"))), // What has been typed, by field. It outlives a reload.
@@ -30,7 +31,11 @@ export function forRun(run) {
     detail: null,
     diff: null,
     unfolded: new Map(), // Whether a file's diff is open, where the person has chosen.
-    collapsed: new Set(),
+    filesShown: 0, // Beyond the first page of a diff.
+    pictures: new Map(), // Those that texts show from the workspace.
+    folded: new Map(), // Whether a branch of the tree is folded, where the person has chosen.
+    expanded: new Set(), // The lists of the first screen that are shown whole.
+    target: null, // The selector of what the next drawing is to bring into view.
     topRow: 0, // The place of the first row in sight.
     dialog: null,
     editing: null, // The edit that was sent, until the review says how it went.
@@ -57,10 +62,12 @@ export function set(changes = {}) {
 
 export const shown = () => (state.at === null ? state.live : (state.past ?? state.live));
 export const launch = () => state.overview?.launches.find((each) => each.run_id === state.run);
+export const launchError = () => launch()?.error && inPageWords(launch().error.replace(/\s+/g, " "), launch().code);
 export const review = () => state.live?.result.questions.find((question) => question.kind === "review");
 /** Between two rounds the last one stays on show, so that nothing moves under the pointer. */
 export const shownReview = () => review() ?? (state.live.reviewing ? state.lastReview : null);
-export const ended = () => ["done", "failed"].includes(state.live?.result.status);
+const ENDED = ["done", "unverified", "failed"];
+export const ended = (view = state.live) => ENDED.includes(view?.result.status);
 export const runPath = (rest = "") => `/runs/${encodeURIComponent(state.run)}${rest}`;
 
 const trees = new WeakMap();
@@ -69,8 +76,9 @@ const trees = new WeakMap();
 export function tasksOf(view) {
   if (trees.has(view)) return trees.get(view);
   const { result } = view;
-  const status = { done: "done", failed: "failed" }[result.status] ?? (result.tasks.length ? "split" : "doing");
+  const status = ENDED.includes(result.status) ? result.status : result.tasks.length ? "split" : "doing";
   const root = { ...result, id: ROOT, name: "Goal", status, result: result.answer, subtasks: result.tasks };
+  Object.assign(root, { total_usage: result.usage, undone: view.overview.status === "undone" });
   const asking = new Set(result.questions.map((question) => question.task));
   const tasks = new Map();
   const add = (task, parent, position) => {
@@ -78,6 +86,7 @@ export function tasksOf(view) {
     if (result.status !== "running") {
       Object.assign(placed, { action: "", status: task.status === "doing" ? result.status : task.status });
     }
+    if (placed.undone && (!parent || task.status === "done")) placed.status = "undone";
     if (asking.has(task.id)) placed.status = "waiting";
     tasks.set(task.id, placed);
     const below = task.subtasks.map((child, index) => add(child, placed, index + 1));
@@ -104,6 +113,18 @@ export function selected() {
 export function select(task) {
   history.replaceState(null, "", `#/runs/${state.run}/${task}`);
   set({ task });
+}
+
+/** Select a subtask, and scroll to one `part` of its details. */
+export function reveal(task, part) {
+  state.target = part ? `#part-${part}` : "#detail > header";
+  select(task);
+}
+
+/** Whether the subtask with this id is `task` or lies under it. */
+export function isWithin(id, task) {
+  for (let level = tasksOf(shown()).get(id); level; level = level.parent) if (level.id === task.id) return true;
+  return task.id === ROOT;
 }
 
 /** The props of a field whose text is kept under `key`. */

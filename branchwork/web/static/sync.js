@@ -1,10 +1,13 @@
 // Keeping the state current: the stream, the view of the past, and the selected subtask's activity and diff.
 
 import { follow, get } from "./api.js";
+import { unfoldedFiles } from "./files.js";
+import { forgetOnceStarted } from "./start.js";
 import { ROOT, forRun, review, runPath, selected, set, shown, state } from "./store.js";
+import { sentence } from "./wording.js";
 
 const PAGE = 50;
-const SNAPSHOTS = ["snapshot_taken", "checkpoint", "run_ended"];
+const SNAPSHOTS = ["snapshot_taken", "checkpoint", "run_ended", "undo_ended"];
 const LOST = "The connection to the server is lost. Trying again…";
 const RESTARTED = "The server was restarted. Open the new address that it printed, and this tab will follow.";
 
@@ -27,11 +30,14 @@ export function connect() {
   unfollow = follow(state.run, state.live?.seq, {
     overview(overview) {
       if (state.connection) state.answered.clear(); // A response may have gone down with the server.
+      forgetOnceStarted(overview.runs);
       set({ overview, connection: "" });
     },
-    problem: ({ error }) => set({ problem: error }),
+    problem: ({ error }) => set({ problem: sentence(error) }),
     lost: (error) => set({ connection: error?.status === 401 ? RESTARTED : LOST }),
     run(live) {
+      const { run_id: whole } = live.result;
+      if (whole !== state.run) return location.replace(location.hash.replace(`/runs/${state.run}`, `/runs/${whole}`));
       const gap = !state.live || live.events[0].seq > state.live.seq + 1;
       if (gap || live.events.some(({ task }) => task === selected().id)) touched.detail += 1;
       if (gap || live.events.some(({ type }) => SNAPSHOTS.includes(type))) touched.diff += 1;
@@ -44,6 +50,7 @@ export function connect() {
 
 /** Fetch what the state lacks. With one request of a kind at a time, a dragged slider or a held key skips the rest. */
 export function loadMissing() {
+  loadFound();
   if (!state.live) return;
   const { at } = state;
   if (at !== null && state.past?.seq !== at) return fetchOnce("past", () => loadPast(at));
@@ -55,6 +62,17 @@ export function loadMissing() {
       fetchOnce(kind, () => load({ task, subject, version }, at));
     }
   }
+  const lacking = state.diff?.subject === subject && unfoldedFiles(state.diff).find(({ text }) => text === null);
+  if (lacking) fetchOnce("hunks", () => loadHunks(state.diff, lacking, at));
+}
+
+/** The server searches, since it has the whole of each goal, and older runs. It does so again when the list changes. */
+function loadFound() {
+  const { search, overview } = state;
+  const subject = JSON.stringify([search, overview?.runs.map(({ run_id, status }) => run_id + status)]);
+  if (!search.trim() || state.found?.subject === subject) return;
+  const load = async () => ({ found: { subject, ...(await get("/runs", { search }).catch(() => ({ runs: [] }))) } });
+  fetchOnce("found", load);
 }
 
 async function fetchOnce(kind, load) {
@@ -74,6 +92,16 @@ export function refreshDiff() {
 async function loadDiff(about, at) {
   const failed = (error) => ({ files: [], notes: [], error: error.message });
   return { diff: { ...about, ...(await get(runPath(`/tasks/${about.task}/diff`), { at }).catch(failed)) } };
+}
+
+/** For a file that the whole diff had no room for. */
+async function loadHunks(diff, file, at) {
+  const text = await get(runPath(`/tasks/${diff.task}/diff`), { at, path: file.path }).then(
+    ({ files }) => files.find(({ path }) => path === file.path)?.text ?? "It no longer differs.",
+    (error) => error.message,
+  );
+  diff.files = diff.files.map((each) => (each === file ? { ...file, text } : each));
+  return {};
 }
 
 function loadPast(at) {

@@ -7,14 +7,20 @@ import { ROOT, secondsOf, select, selected, set, shown, state, tasksOf } from ".
 const MOST_MARKS = 4;
 const ROWS_ABOVE = 10;
 const ROWS_BELOW = 120;
+const ROWS_UNFOLDED = 12;
 const rows = new Map();
+let scrolledTo = "";
 
-const isHidden = ({ parent }) => parent && (state.collapsed.has(parent.id) || isHidden(parent));
+const isSettled = (task) => task.deleted || (task.status === "done" && task.subtasks.every(isSettled));
+/** Finished branches fold by themselves, unless the plan is short enough to see whole. */
+const isFolded = (task) =>
+  state.folded.get(task.id) ?? Boolean(task.parent && tasksOf(shown()).size > ROWS_UNFOLDED && isSettled(task));
+const isHidden = ({ parent }) => parent && (isFolded(parent) || isHidden(parent));
 const visible = () => [...tasksOf(shown()).values()].filter((task) => !isHidden(task));
 
 export function treeView() {
   const current = selected();
-  for (let above = current.parent; above; above = above.parent) state.collapsed.delete(above.id);
+  for (let above = current.parent; above; above = above.parent) if (isFolded(above)) state.folded.set(above.id, false);
   return h(
     "section.pane.plan",
     { "aria-label": "Plan" },
@@ -33,7 +39,27 @@ export function treeView() {
   );
 }
 
-const isNearSight = (place) => place >= state.topRow - ROWS_ABOVE && place < state.topRow + ROWS_BELOW;
+/** Keep the selected row in sight or, with only the goal selected, the one that asks, works or has failed. */
+export function scrollTree() {
+  const tree = document.querySelector(".tree");
+  if (!tree) {
+    scrolledTo = "";
+    return;
+  }
+  const { needs_you: asking, at_work: working, failed } = shown().overview;
+  const chosen = selected().id !== ROOT;
+  const id = chosen ? selected().id : [...asking, ...working, ...failed].find(({ task }) => task !== ROOT)?.task;
+  const [row, mark] = [document.getElementById(`task-${id}`), `${state.run} ${id}`];
+  if (!row || mark === scrolledTo) return;
+  scrolledTo = mark;
+  // Nothing moves under a person who is looking through the tree.
+  if (!chosen && tree.matches(":hover, :focus-within")) return;
+  const top = row.offsetTop - tree.scrollTop;
+  const inSight = top >= row.offsetHeight && top + row.offsetHeight <= tree.clientHeight;
+  if (!inSight) tree.scrollTop = row.offsetTop - tree.clientHeight / 2;
+}
+
+const isNearSight = (place) => !place || (place >= state.topRow - ROWS_ABOVE && place < state.topRow + ROWS_BELOW);
 
 function onscroll({ target }) {
   const topRow = Math.floor(target.scrollTop / target.firstChild.offsetHeight);
@@ -48,7 +74,7 @@ function looksOf(task, current, near) {
   return {
     ...{ id, name, level, position, deleted, status, children, current, near },
     siblings: task.parent?.subtasks.length ?? 1,
-    expanded: !state.collapsed.has(id),
+    expanded: !isFolded(task),
     note: noteOn(task),
     outcomes: deleted ? [] : task.milestones.map((milestone) => milestone.outcome),
     guides: guidesOf(task),
@@ -56,8 +82,10 @@ function looksOf(task, current, near) {
   };
 }
 
-function noteOn({ status, action, attempts, subtasks }) {
-  if (status === "waiting") return statusWords(status);
+function noteOn({ status, action, attempts, subtasks, deleted }) {
+  if (deleted) return "";
+  if (["waiting", "failed", "skipped", "undone"].includes(status))
+    return (status === "failed" && action) || statusWords(status);
   return action || (attempts && subtasks.length ? "split after failing" : "");
 }
 
@@ -128,7 +156,7 @@ function marks(outcomes) {
 }
 
 function toggle(id) {
-  if (!state.collapsed.delete(id)) state.collapsed.add(id);
+  state.folded.set(id, !isFolded(tasksOf(shown()).get(id)));
   const hidesSelection = isHidden(selected());
   if (hidesSelection) select(id);
   else set();
@@ -139,7 +167,7 @@ function onkeydown(event) {
   const [tasks, task] = [visible(), selected()];
   const place = tasks.indexOf(task);
   const parent = task.subtasks.length > 0;
-  const open = parent && !state.collapsed.has(task.id);
+  const open = parent && !isFolded(task);
   const startsWithKey = (each) => each.name.toLowerCase().startsWith(event.key.toLowerCase());
   const byLetter = () => go([...tasks.slice(place + 1), ...tasks].find(startsWithKey));
   const action =

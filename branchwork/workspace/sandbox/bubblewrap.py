@@ -6,14 +6,15 @@ import stat
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from branchwork.data_structure.text import one_line, printable
 from branchwork.workspace.sandbox import landlock, seccomp
 from branchwork.workspace.sandbox.backend import Backend
 from branchwork.workspace.sandbox.launcher import Confinement
-from branchwork.workspace.sandbox.standin import StandIn
-from branchwork.workspace.sandbox.view import Access, View, find_env_files, is_in_place
+from branchwork.workspace.sandbox.standin import StandIn, whiteout
+from branchwork.workspace.sandbox.view import Access, View, is_in_place
 
 # In a session's scratch folder.
 EMPTY_FILE, PRIVATE_TMP = "empty", "private-tmp"
@@ -45,12 +46,16 @@ def find(workspace: Path) -> Backend:
     return Backend("bubblewrap", program)
 
 
-def has_overlays(program: str, folder: Path) -> bool:
-    """Whether an overlay can keep its changes in `folder`. That takes bwrap 0.11, and not every file system will do."""
+def has_overlays(program: str, folder: Path, workspace: Path) -> bool:
+    """Whether one over the workspace can keep its changes in `folder`. That takes bwrap 0.11, and fit file systems."""
     with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as parent:
         lower, upper, work = (tempfile.mkdtemp(dir=parent) for _ in range(3))
-        overlay = ["--overlay-src", lower, "--overlay", upper, work, lower]
-        return not _failure([program, "--ro-bind", "/", "/", *overlay, "/bin/sh", "-c", ': > "$0/file"', lower])
+        try:
+            whiteout(Path(lower, "hidden"))
+        except OSError:
+            return False
+        overlay = ["--overlay-src", str(workspace), "--overlay-src", lower, "--overlay", upper, work, lower]
+        return not _failure([program, "--ro-bind", "/", "/", *overlay, "/bin/sh", "-c", ': > "$0/hidden"', lower])
 
 
 def _failure(trial: list[str]) -> str:
@@ -71,11 +76,25 @@ def confinement(allow_net: bool) -> Confinement:
     return Confinement(landlock.abstract_socket_ruleset() if scoped else None, program)
 
 
-def arguments(view: View, allow_net: bool, scratch: Path, stand_in: StandIn | None = None) -> list[str]:
-    """bwrap's options for one command. With `stand_in`, it finds that copy at the workspace's path."""
-    workspace, files = view.workspace, stand_in or StandIn(view.workspace, {})
-    rules = view.rules | {workspace / place: view.access(workspace / place) for place in files.shared}
-    rules |= {workspace / path.name: Access.HIDE for path in find_env_files(files.root, limit=1)}
+def arguments(
+    view: View,
+    allow_net: bool,
+    scratch: Path,
+    stand_in: StandIn | None = None,
+    hidden: Iterable[Path] = (),
+    lasts: bool = False,
+    mounts: Iterable[str] = (),
+) -> list[str]:
+    """bwrap's options for one command, to which the `hidden` files look empty.
+
+    With `stand_in`, it finds that copy at the workspace's path. A command that `lasts` gets no overlay over the whole
+    copy, through which it would miss what others write there meanwhile. `mounts` go over the view's own.
+    """
+    workspace, files = view.workspace, stand_in.attached() if stand_in else StandIn(view.workspace, {})
+    beneath = _beneath(view, stand_in) if stand_in and not lasts else []
+    mounted = (workspace / place for place in files.shared if place not in beneath)
+    rules = view.rules | {path: view.access(path) for path in mounted}
+    rules |= {path: Access.HIDE for path in hidden if view.access(path) is not Access.HIDE}
 
     options, read_only = _private_tmp(view, scratch / PRIVATE_TMP)
     for path in sorted(rules, key=str):  # A folder comes before what it holds.
@@ -88,11 +107,13 @@ def arguments(view: View, allow_net: bool, scratch: Path, stand_in: StandIn | No
                 continue
         elif any(root in path.parents for root in view.writable) and not is_in_place(path):
             continue
-        if rules[path] is Access.WRITE and (not shared or shared in files.through):
+        if path == workspace and beneath:
+            options += files.overlay([workspace, files.mask(workspace, beneath)], files.root, workspace)
+        elif rules[path] is Access.WRITE and (not shared or shared in files.through):
             options += ["--bind", str(source), str(path)]
-        elif rules[path] is Access.WRITE and shared and files.layers:
+        elif rules[path] is Access.WRITE and shared and shared in files.layered:
             if path == workspace / shared:
-                options += ["--overlay-src", str(source), "--overlay", *map(str, files.layer(shared)), str(path)]
+                options += files.overlay([source], files.root / shared, path)
         elif rules[path] is not Access.HIDE:
             options += ["--ro-bind-try", str(source), str(path)]
         elif os.path.isdir(source):
@@ -100,6 +121,7 @@ def arguments(view: View, allow_net: bool, scratch: Path, stand_in: StandIn | No
             read_only.append(str(path))
         elif os.path.exists(source):
             options += ["--ro-bind", str(scratch / EMPTY_FILE), str(path)]
+    options += mounts
     for link, target in view.links.items():
         options += ["--symlink", target, str(link)]
     for folder in ("/", *read_only):
@@ -108,6 +130,16 @@ def arguments(view: View, allow_net: bool, scratch: Path, stand_in: StandIn | No
     isolation = _isolation(allow_net)
     options = [*options, *isolation] if Path("/") in rules else [*isolation, *options]
     return [*options, "--chdir", str(view.workspace), "--"]
+
+
+def _beneath(view: View, copy: StandIn) -> list[Path]:
+    """The shared folders that one overlay over the whole workspace can show: those with no mount on the way."""
+
+    def is_plain(path: Path) -> bool:
+        return path not in view.rules and not os.path.ismount(path)
+
+    real = (place for place in copy.layered if copy.shared[place] == view.workspace / place)
+    return [place for place in real if all(is_plain(view.workspace / each) for each in (place, *place.parents[:-1]))]
 
 
 def _private_tmp(view: View, folder: Path) -> tuple[list[str], list[str]]:

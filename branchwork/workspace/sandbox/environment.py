@@ -5,7 +5,7 @@ import shlex
 import shutil
 import site
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -28,6 +28,7 @@ _PASSED = {
     *("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "EMAIL"),
     *("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT"),
 }
+_NAME_FOLDERS = ("VIRTUAL_ENV", "CONDA_PREFIX", "NODE_PATH", "LD_LIBRARY_PATH", "PKG_CONFIG_PATH")
 _INDEXES = {"PIP_INDEX_URL", "UV_DEFAULT_INDEX", "NPM_CONFIG_REGISTRY"}
 _PROXIES = {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"}
 # These tools look under HOME, which is about to change.
@@ -53,12 +54,15 @@ _PACKAGES = (
 
 
 class Toolchain:
-    """Where commands find programs, settled before any of them runs. A copy of the workspace shares it."""
+    """Where commands find programs, settled before any of them runs. A copy of the workspace shares it.
 
-    def __init__(self, workspace: Path) -> None:
-        self._workspace = workspace
-        self._users = list(filter(os.path.isabs, os.get_exec_path()))
-        self._uses_venv = _uses_venv(workspace / _VENV)
+    With `stands_for`, what the user's environment finds in the first folder, their checkout, is found in the second.
+    """
+
+    def __init__(self, workspace: Path, stands_for: tuple[Path, Path] | None = None) -> None:
+        self._workspace, self._stands_for = workspace, stands_for
+        self._users = [self._ours(folder) for folder in os.get_exec_path() if os.path.isabs(folder)]
+        self._uses_venv = _uses_venv(workspace / _VENV, self._ours)
         folders = [*([Path(_VENV, _VENV_PROGRAMS)] if self._uses_venv else []), Path("node_modules/.bin")]
         # One that a command makes goes last, or a program planted there would stand in for the one that a check names.
         self._first = [folder for folder in folders if os.path.isdir(workspace / folder)]
@@ -72,8 +76,17 @@ class Toolchain:
         active = {"VIRTUAL_ENV": str(venv)} if venv and os.path.isdir(venv) else {}
         first, last = ([root / folder for folder in folders] for folders in (self._first, self._last))
         path = [*first, launchers, *self._users, *last, os.path.dirname(sys.executable)]
-        imports = self._imports_from(root) if root != self._workspace else {}
-        return active | imports | {"PATH": os.pathsep.join(dict.fromkeys(map(str, path)))}
+        imports = self._imports_from(root) if root != self._workspace or self._stands_for else {}
+        named = {name: os.environ[name] for name in _NAME_FOLDERS if name in os.environ and self._stands_for}
+        moved = {name: os.pathsep.join(map(self._ours, value.split(os.pathsep))) for name, value in named.items()}
+        return moved | active | imports | {"PATH": os.pathsep.join(dict.fromkeys(map(str, path)))}
+
+    def _ours(self, path: str) -> str:
+        if self._stands_for and os.path.isabs(path):
+            for place in (Path(path), Path(os.path.realpath(path))):
+                if place.is_relative_to(self._stands_for[0]):
+                    return str(self._stands_for[1] / place.relative_to(self._stands_for[0]))
+        return path
 
     def _imports_from(self, copy: Path) -> dict[str, str]:
         """Have Python import from a copy what it would from the workspace, by PYTHONPATH or an editable install."""
@@ -81,8 +94,10 @@ class Toolchain:
         prefixes = (workspace / _VENV, Path(self._python).parent.parent)
         packages = (folder for prefix in prefixes for folder in prefix.glob("lib/python3*/*-packages"))
         installs = [path.parent if module else path for each in packages for path, module in editable_installs(each)]
-        given = [Path(path) for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
-        paths = [*given, *(path for path in installs if path.is_relative_to(workspace))]
+        given = [Path(self._ours(path)) for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
+        project = self._stands_for[1] if self._stands_for else workspace
+        ours = (Path(self._ours(str(path))) for path in installs)
+        paths = [*given, *(path for path in ours if path.is_relative_to(project))]
         moved = [copy / path.relative_to(workspace) if path.is_relative_to(workspace) else path for path in paths]
         return {"PYTHONPATH": os.pathsep.join(map(str, moved))} if moved else {}
 
@@ -150,13 +165,13 @@ def _names(folders: Iterable[Path]) -> set[str]:
     return names
 
 
-def _uses_venv(venv: Path) -> bool:
+def _uses_venv(venv: Path, ours: Callable[[str], str]) -> bool:
     """An environment that the user has activated goes first. conda's base is active without anyone's choosing it."""
     conda = os.environ.get("CONDA_PREFIX") if os.environ.get("CONDA_DEFAULT_ENV") != "base" else None
     active = os.environ.get("VIRTUAL_ENV") or conda
     if not active or not os.path.lexists(venv) or os.path.exists(venv / _OUR_VENV):
         return True
-    return os.path.realpath(active) == os.path.realpath(venv)
+    return os.path.realpath(ours(active)) == os.path.realpath(venv)
 
 
 def _write_launchers(folder: Path, python: str, venv: Path | None) -> None:

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,7 +34,7 @@ def find_repository(workspace: Path, home: Path) -> Repository | None:
         return None
     if os.path.isfile(top / ".git/HEAD"):
         return Repository(top, top / ".git")
-    own = _follow(top, _text(top / ".git").removeprefix("gitdir: "))
+    own = git_dir_of(top)
     if own.is_relative_to(workspace) or not os.path.isfile(own / "HEAD"):
         return None
     if own.parent.name == "worktrees" and _follow(own, _text(own / "gitdir")) == top / ".git":
@@ -42,28 +43,47 @@ def find_repository(workspace: Path, home: Path) -> Repository | None:
     return Repository(top, own) if submodule_of and _follow(own, submodule_of) == top else None
 
 
-def write_user_settings(workspace: Path, home: Path) -> None:
-    """Give the commands' `home` the user's name and global ignore list. Call this before any command runs."""
+def git_dir_of(top: Path) -> Path:
+    """The folder that holds a working tree's index."""
+    return _follow(top, _text(top / ".git").removeprefix("gitdir: ") or ".git")
+
+
+def git_program(workspace: Path) -> str | None:
+    """Never one that a command could have put in the workspace."""
+    folders = [f for f in os.get_exec_path() if os.path.isabs(f) and not Path(f).resolve().is_relative_to(workspace)]
+    return shutil.which("git", path=os.pathsep.join(folders))
+
+
+def write_user_settings(workspace: Path, home: Path, ignore_list: Path) -> None:
+    """Give the commands' `home` the user's name, and a copy of their global ignore list. Call this before any runs."""
     entries = read_config(workspace, None) or []
-    lines = []
-    for key, value in (entry for entry in entries if _PASSED.fullmatch(entry[0])):
-        *section, name = key.split(".")
-        escaped = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-        lines.append(f'[{".".join(section)}]\n{name} = "{escaped}"\n')
-    (home / ".gitconfig").write_bytes(os.fsencode("".join(lines)))
+    # In a sparse checkout, git would clear the marks on hidden files.
+    ours = [("core.excludesfile", str(ignore_list)), ("sparse.expectfilesoutsideofpatterns", "true")]
+    passed = (entry for entry in entries if _PASSED.fullmatch(entry[0]))
+    (home / ".gitconfig").write_bytes(config_text([*passed, *ours]))
     usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/ignore")
     ignores = os.path.expanduser(dict(entries).get("core.excludesfile") or usual)
     # Without it, `git add -A` would commit what the user never does.
     if os.path.isabs(ignores) and os.path.isfile(ignores) and not Path(ignores).is_relative_to(workspace):
         with suppress(OSError):
-            (home / ".config/git").mkdir(parents=True)
-            shutil.copyfile(ignores, home / ".config/git/ignore")
+            shutil.copyfile(ignores, ignore_list)
+
+
+def config_text(entries: Iterable[Entry]) -> bytes:
+    def quoted(text: str) -> str:
+        return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+    lines = []
+    for key, value in entries:
+        section, *middle, name = key.split(".")
+        head = f"{section} {quoted('.'.join(middle))}" if middle else section
+        lines.append(f"[{head}]\n{name} = {quoted(value)}\n")
+    return os.fsencode("".join(lines))
 
 
 def read_config(workspace: Path, text: bytes | None) -> list[Entry] | None:
     """The entries of `text`, or else of the user's own files. None if git cannot read them. This runs no hook."""
-    folders = [f for f in os.get_exec_path() if os.path.isabs(f) and not Path(f).resolve().is_relative_to(workspace)]
-    if not (git := shutil.which("git", path=os.pathsep.join(folders))):
+    if not (git := git_program(workspace)):
         return None
     # Only the user's settings depend on the repository, through includeIf.
     folder, source = (workspace, ["--global", "--includes"]) if text is None else (workspace.anchor, ["--file", "-"])

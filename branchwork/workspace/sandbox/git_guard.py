@@ -1,16 +1,20 @@
 """Taking back the hooks and configuration that a command leaves for git to run outside the sandbox.
 
-bubblewrap also makes those that exist read-only. But no backend can forbid a file that does not exist yet, such as
-the configuration of a new repository, and Landlock cannot close any part of a writable folder.
+bubblewrap also makes those that exist read-only. But no backend can forbid a file that does not exist yet, such as the
+configuration of a new repository, and Landlock cannot close any part of a writable folder.
+
+If Branchwork is killed, the supervisor loads this module, so it may import no installed package.
 """
 
 import os
+import pickle
 import re
 import secrets
 import stat
 from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,7 +31,8 @@ _HARMLESS = re.compile(
     r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks|autocrlf|eol)=.*"
     r"|(user\.(name|email)|init\.defaultbranch|pull\.(rebase|ff)|extensions\.(objectformat|refstorage))=.*"
     r"|commit\.gpgsign=false|core\.worktree=(\.\./)+[\w./-]+"
-    r"|branch\..+\.(remote|merge|rebase)=[\w./-]+|remote\..+\.(fetch|tagopt)=.*|submodule\..+\.active=.*"
+    r"|branch\..+\.((remote|pushremote|rebase)=[\w./-]+|merge=refs/.+|(description|[\w-]+-merge-base)=.*)"
+    r"|remote\..+\.(fetch|tagopt)=.*|submodule\.(.+\.)?active=.*|submodule\..+\.update=(checkout|rebase|merge|none)"
     r"|(remote|submodule)\..+\.url=(?!\S*::)[\w/.].*"
 )
 
@@ -39,9 +44,10 @@ class _Content(NamedTuple):
     data: bytes | None
 
 
-def controls(store: Path) -> list[Path]:
-    """What tells git to run programs, or where to find what does."""
-    return [store / name for name in (*_SETTINGS, "hooks") if os.path.exists(store / name)]
+def controls(store: Path, in_copy: bool) -> list[Path]:
+    """What tells git to run programs, or where to find what does. No editor calls git in a copy."""
+    names = _SETTINGS[1:] if in_copy else _SETTINGS
+    return [store / name for name in (*names, "hooks") if os.path.exists(store / name)]
 
 
 class GitGuard:
@@ -63,6 +69,20 @@ class GitGuard:
     def check_new_repositories(self) -> None:
         """This takes a walk of the whole workspace, which is too slow to follow each command."""
         self._take_back(self._search() - self._folders)
+
+    def hand_over(self, file: Path, busy: bool) -> None:
+        """Leave the supervisor what it needs for `after_kill`. Unless commands are `busy`, changes are the user's."""
+        draft = file.with_suffix(".draft")
+        with suppress(OSError):
+            draft.write_bytes(pickle.dumps(partial(self.after_kill, busy, os.get_exec_path())))
+            draft.replace(file)
+
+    def after_kill(self, busy: bool, programs: list[str]) -> None:
+        os.environ.clear()  # The supervisor has the commands' variables, which lead to files that they can write.
+        os.environ["PATH"] = os.pathsep.join(programs)
+        if busy:
+            self.take_back()
+        self.check_new_repositories()
 
     def _take_back(self, folders: set[Path]) -> list[Path]:
         # A change under a mount is the user's own. But a mount is lost when the user replaces its file.

@@ -10,7 +10,7 @@ from branchwork.config.settings import Settings
 from branchwork.data_structure.text import one_line, printable
 from branchwork.workspace.sandbox import seccomp
 from branchwork.workspace.sandbox.launcher import Confinement
-from branchwork.workspace.sandbox.view import Access, View, find_env_files, private_folders
+from branchwork.workspace.sandbox.view import Access, View, private_folders
 
 MIN_ABI = 1
 _REFER_ABI, _TRUNCATE_ABI, _IOCTL_ABI, SCOPE_ABI, _UNIX_ABI = 2, 3, 5, 6, 9
@@ -37,14 +37,14 @@ def abi() -> int:
 
 
 def warnings(settings: Settings) -> list[str]:
-    """Secrets in the workspace, where no rule can hide them, and what an older kernel does differently."""
+    """Branchwork's own folders in the workspace, which no rule can hide, and what an older kernel lacks."""
     workspace, version = Path(os.path.realpath(settings.workspace)), abi()
-    secrets = [*find_env_files(workspace), *filter(os.path.exists, private_folders(settings))]
+    secrets = filter(os.path.exists, private_folders(settings))
     names = [printable(str(path.relative_to(workspace))) for path in secrets if path.is_relative_to(workspace)]
     found = []
     if names:
         listed = one_line(", ".join(names), 200)
-        found.append(f"Landlock cannot hide {listed} from commands; keep secrets elsewhere, or install bubblewrap")
+        found.append(f"Landlock cannot hide {listed} from commands; keep that elsewhere, or install bubblewrap")
     gaps = {
         SCOPE_ABI: "commands can signal your other processes",
         _UNIX_ABI: "commands cannot use named Unix sockets of their own (multiprocessing's Manager and forkserver)",

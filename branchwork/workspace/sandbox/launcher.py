@@ -138,13 +138,17 @@ class Launcher:
         finally:
             os.close(pipe)
 
-    async def start(self, command: Command, output: int) -> Process:
-        """Start a command that writes to the descriptor `output`. The caller must end it. Raises OSError."""
+    async def start(self, command: Command, output: int, stdio: Sequence[int] = ()) -> Process:
+        """Start a command that writes to the descriptor `output`. The caller must end it. Raises OSError.
+
+        With `stdio`, those are its stdin and stdout, and `output` is only its stderr.
+        """
         ruleset = [] if self._confinement.ruleset is None else [self._confinement.ruleset]
         job = {
             "argv": command.argv,
             "env": command.env,
             "cwd": str(self._cwd),
+            "stdio": len(stdio),
             "namespaces": len(command.namespaces),
             "seccomp": self._confinement.seccomp,
             "drop_capabilities": self._confinement.drop_capabilities,
@@ -160,7 +164,7 @@ class Launcher:
             try:
                 with far_control, contextlib.suppress(ConnectionError):
                     socket.send_fds(
-                        supervisor[1], [b"."], [far_control.fileno(), output, *command.namespaces, *ruleset]
+                        supervisor[1], [b"."], [far_control.fileno(), output, *stdio, *command.namespaces, *ruleset]
                     )
                 await process.begin(marshal.dumps(job))
             except BaseException:

@@ -3,9 +3,10 @@
 import contextlib
 import os
 import re
+import shutil
 import site
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 SYSTEM = (
@@ -19,6 +20,7 @@ _IN_HOME = (
     *(".local/share/uv/python", ".local/share/uv/tools", ".local/share/mise/installs"),
 )
 _BESIDE_BIN = ("lib", "lib64", "libexec", "include")
+_MANIFESTS = ("package.json", "pyproject.toml")
 _FINDER_MAPPING = re.compile(r"^MAPPING\b.*", re.MULTILINE)
 
 
@@ -37,6 +39,25 @@ def installed_software(workspace: Path, home: Path) -> list[Path]:
     for name in _IN_HOME:
         search.add(home / name)
     return list(search.found)
+
+
+def software_of(programs: Iterable[Path], workspace: Path, home: Path) -> list[Path]:
+    """What these programs or scripts need in order to start, wherever they are installed."""
+    search = _Search(workspace, home)
+    for program in programs:
+        search.program(program)
+    return list(search.found)
+
+
+def interpreter_of(script: Path) -> list[str]:
+    """The command on a script's first line, with what it leaves to `env` looked up on the user's PATH."""
+    with contextlib.suppress(OSError), open(script, "rb") as file:
+        if file.read(2) == b"#!":
+            words = os.fsdecode(file.readline(1_000)).split()
+            rest = [word for word in words[1:] if word != "-S"]
+            found = words and Path(words[0]).name == "env" and rest and shutil.which(rest[0])
+            return [found, *rest[1:]] if found else words
+    return []
 
 
 def links_on_the_way(path: Path) -> Iterator[Path]:
@@ -98,6 +119,23 @@ class _Search:
             for link in [entry for entry in entries if entry.is_symlink()]:
                 if os.sep in os.readlink(link) and os.path.isfile(link) and os.access(link, os.X_OK):
                     self._linked_program(Path(link))
+
+    def program(self, path: Path) -> None:
+        """One program, its interpreter, and the package, environment or checkout that it is part of."""
+        if not self._first_visit("program", path) or not self.add(path):
+            return
+        real = Path(os.path.realpath(path))
+        for folder in (path.parent, real.parent):
+            if folder.name in ("bin", "shims"):
+                self.programs(folder)
+        modules = [parent for parent in real.parents if parent.name == "node_modules"]
+        projects = [parent for parent in real.parents[:3] if any((parent / name).exists() for name in _MANIFESTS)]
+        unpacked = [real.parent] if path.is_symlink() else []
+        for folder in modules[-1:] or projects[:1] or unpacked:
+            if not self._workspace.is_relative_to(folder):
+                self.add(folder)
+        for word in interpreter_of(path)[:1]:
+            self.program(Path(word))
 
     def installation(self, prefix: Path) -> None:
         """A virtual environment, a conda environment or a Python."""

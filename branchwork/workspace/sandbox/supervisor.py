@@ -2,7 +2,8 @@
 
 It runs as a script, once for a sandbox, and forks a watcher for each command, which is much cheaper than starting
 an interpreter. A watcher holds one end of a socket to Branchwork. When that closes, because of a time-out, a
-cancellation or Branchwork's death, the watcher ends the command. It imports nothing of Branchwork's.
+cancellation or Branchwork's death, the watcher ends the command. It imports nothing of Branchwork's while
+that lives.
 """
 
 import contextlib
@@ -34,6 +35,7 @@ class _Job:
         with control.makefile("rb") as stream:
             fields = marshal.loads(stream.read(int(stream.readline())))
         self.control, self.output = control, output
+        self.stdio, more = more[: fields["stdio"]], more[fields["stdio"] :]
         self.namespaces, rulesets = more[: fields["namespaces"]], more[fields["namespaces"] :]
         self.ruleset = rulesets[0] if rulesets else None
         self.argv: list[str] = fields["argv"]
@@ -51,9 +53,9 @@ class _Job:
 
 
 def serve(requests: socket.socket, scratch: str) -> None:
-    """Fork a watcher for each set of descriptors that arrives. If Branchwork dies, delete its scratch folder."""
+    """Fork a watcher for each set of descriptors that arrives. If Branchwork dies, clean up after it."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    while fds := socket.recv_fds(requests, 1, 5)[1]:
+    while fds := socket.recv_fds(requests, 1, 7)[1]:
         if os.fork() == 0:
             try:
                 requests.close()
@@ -66,9 +68,22 @@ def serve(requests: socket.socket, scratch: str) -> None:
             os.close(fd)
     with contextlib.suppress(ChildProcessError):
         os.wait()  # With SIGCHLD ignored, this lasts until every watcher has ended.
-    import shutil
+    _clean_up(scratch)
 
-    shutil.rmtree(scratch, ignore_errors=True)
+
+def _clean_up(scratch: str) -> None:
+    """Take back what commands have left for git to run, and delete the scratch folder."""
+    import pickle
+    import shutil
+    from pathlib import Path
+
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    sys.path.append(str(Path(__file__).parents[3]))
+    try:
+        with contextlib.suppress(FileNotFoundError):
+            pickle.loads(Path(scratch, "git-guard").read_bytes())()  # No command can write to it.
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _watch(job: _Job) -> None:
@@ -177,6 +192,8 @@ def _become_command(job: _Job) -> None:
             signal.signal(number, signal.SIG_DFL)
         os.dup2(job.output, 1)
         os.dup2(job.output, 2)
+        for standard, fd in enumerate(job.stdio):
+            os.dup2(fd, standard)
         os.chdir(job.cwd)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         if _LINUX:

@@ -8,10 +8,12 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from branchwork.config.secrets import Secrets
 from branchwork.config.settings import Settings
 from branchwork.data_structure.text import one_line
 from branchwork.workspace.sandbox.backend import Backend
 from branchwork.workspace.sandbox.environment import Toolchain
+from branchwork.workspace.sandbox.hidden_files import DotenvFiles
 from branchwork.workspace.sandbox.output import CommandResult
 from branchwork.workspace.sandbox.session import Session
 
@@ -56,7 +58,7 @@ def flaw(settings: Settings, backend: Backend) -> str:
 
 def _attempt(settings: Settings, backend: Backend, workspace: Path, port: int) -> CommandResult:
     settings = settings.model_copy(update={"workspace": workspace, "protect": ()})
-    session = Session(settings, workspace, backend, Toolchain(workspace))
+    session = Session(settings, workspace, backend, Toolchain(workspace), DotenvFiles(Secrets([workspace])))
     try:
         command = session.run([sys.executable, "-I", "-S", "-c", _ATTEMPTS, str(port)], {}, _SECONDS)
         with ThreadPoolExecutor(1) as pool:  # The caller's thread may have an event loop of its own.

@@ -3,22 +3,18 @@
 import contextlib
 import enum
 import os
-from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from branchwork.config.secret_files import holds_secrets
 from branchwork.config.settings import Settings
 from branchwork.workspace.sandbox import git_guard
 from branchwork.workspace.sandbox.git import find_repository
-from branchwork.workspace.sandbox.software import SYSTEM, installed_software, links_on_the_way
-
-MAX_SEARCHED_ENTRIES = 20_000
+from branchwork.workspace.sandbox.software import SYSTEM, installed_software, links_on_the_way, software_of
 
 _SYSTEM_SECRETS = ("shadow", "shadow-", "gshadow", "gshadow-", "ssh", "ssl/private", "krb5.keytab", "environment")
 _HOME_SECRETS = (".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".config", ".local/share/keyrings")
-_SECRET_NAMES = {".git-credentials", ".netrc", ".npmrc", ".pypirc", ".condarc", "credentials", "credentials.toml"}
-_SAMPLE_ENDINGS = (".example", ".sample", ".template", ".dist")
-_NOT_SEARCHED = {".git", ".venv", "venv", "node_modules", "site-packages", "__pycache__"}
+_SOFTWARE_NEEDS = (".pem", "pip.conf")
 
 
 class Access(enum.Enum):
@@ -34,9 +30,11 @@ class View:
     write to the workspace's repository even where that lies outside it.
     """
 
-    def __init__(self, settings: Settings, scratch: Path, temp: Path, may_commit: bool) -> None:
+    def __init__(
+        self, settings: Settings, scratch: Path, temp: Path, may_commit: bool, programs: Iterable[Path] = ()
+    ) -> None:
         self.workspace = _real(settings.workspace)
-        self.private = private_folders(settings)
+        self.private, self._own = private_folders(settings), (self.workspace, scratch)
         home = _real("~")
         asked = [self.workspace / os.path.expanduser(path) for path in settings.allow_read]
         system = [Path(path) for path in (*SYSTEM, "/etc/resolv.conf") if os.path.exists(path)]
@@ -44,6 +42,7 @@ class View:
         shut = tuple(f"{folder}/" for folder in (*secrets, *self.private))
         found = installed_software(self.workspace, home)
         software = [path for path in found if not f"{os.path.realpath(path)}/".startswith(shut)]
+        software += [path for path in software_of(programs, self.workspace, home) if not self._is_ours(_real(path))]
         # An unprivileged user cannot read these anyway, and each one makes every command slower to start.
         secrets += [_real(f"/etc/{name}") for name in _SYSTEM_SECRETS if os.geteuid() == 0]
         for folder in (home, *(path for path in software if not str(path).startswith("/usr/"))):
@@ -52,16 +51,15 @@ class View:
         self.rules = {_real(path): Access.READ for path in system}
         self.rules.setdefault(home, Access.HIDE)
         self.rules |= {_real(path): Access.READ for path in software}
-        self.rules |= {path: Access.HIDE for path in secrets if not path.is_relative_to(self.workspace)}
-        self.rules |= {_real(path): Access.READ for path in asked if not self._is_ours(_real(path))}
         self.repository = find_repository(self.workspace, home)
+        project = self.repository.top if self.repository else self.workspace
+        self.rules |= {path: Access.HIDE for path in secrets if not path.is_relative_to(project)}
+        self.rules |= {_real(path): Access.READ for path in asked if not self._is_ours(_real(path))}
         self.writable = [self.workspace]
         if self.repository and not self.repository.store.is_relative_to(self.workspace):
             top, store = self.repository.top, self.repository.store
             # Git would take the files that it cannot see for deleted, and `git commit -a` would record that.
             self.rules |= {top: Access.READ, store: Access.WRITE if may_commit else Access.READ}
-            beside = [*find_env_files(top), *_secrets_in(top)] if top != self.workspace else []
-            self.rules |= {path: Access.HIDE for path in beside if not path.is_relative_to(self.workspace)}
             self.writable += [store] if may_commit else []
         self.rules |= dict.fromkeys(self.private, Access.HIDE)
         self.rules |= {self.workspace: Access.WRITE, scratch: Access.READ, temp: Access.WRITE}
@@ -78,19 +76,25 @@ class View:
     def access(self, path: Path) -> Access:
         return next((self.rules[above] for above in (path, *path.parents) if above in self.rules), Access.HIDE)
 
-    def guard(self, protect: Iterable[str], hidden: Iterable[str]) -> list[Path]:
-        """Add rules for protected and hidden paths, .env files, and git's hooks and configuration. Gives the last.
+    def may_open(self, path: Path) -> bool:
+        """Whether it lies apart from the workspace, the session's own folders, and all that is hidden on purpose."""
+        home = _real("~")
+        closed = [*self._own, *self.private, *(_real(home / name) for name in _HOME_SECRETS)]
+        overlaps = any(path.is_relative_to(each) or each.is_relative_to(path) for each in closed)
+        return not overlaps and not path.is_relative_to("/proc") and not path.is_relative_to("/dev")
+
+    def guard(self, protect: Iterable[str], hidden: Iterable[str | Path], in_copy: bool = False) -> list[Path]:
+        """Add rules for protected and hidden paths, and git's hooks and configuration. Gives the last.
 
         This is done once, before any command runs: later, one command could swap a link while another is being set up.
         """
         protected = [Path(os.path.realpath(self.workspace / name)) for name in protect]
         guarded = {path: Access.READ for path in protected if path.is_relative_to(self.workspace)}
-        controls = git_guard.controls(self.repository.store) if self.repository else []
+        controls = git_guard.controls(self.repository.store, in_copy) if self.repository else []
         controls += [self.workspace / ".git"] if os.path.isfile(self.workspace / ".git") else []
         controls = [path for path in controls if is_in_place(path) and self.access(path) is Access.WRITE]
         guarded |= dict.fromkeys(controls, Access.READ)
-        secret = [*find_env_files(self.workspace), *(self.workspace / name for name in hidden)]
-        guarded |= {Path(os.path.realpath(path)): Access.HIDE for path in secret}
+        guarded |= {Path(os.path.realpath(self.workspace / name)): Access.HIDE for name in hidden}
         for path, access in guarded.items():
             if os.path.exists(path) and self.access(path) is not Access.HIDE:
                 self.rules[path] = access
@@ -123,32 +127,10 @@ def is_in_place(path: Path) -> bool:
     return os.path.exists(path) and os.path.realpath(path) == str(path)
 
 
-def find_env_files(workspace: Path, limit: int = MAX_SEARCHED_ENTRIES) -> list[Path]:
-    """Search whole folders, breadth first, until `limit` entries have been seen."""
-    found, folders, left = [], deque([workspace]), limit
-    while folders and left > 0:
-        for entry in _entries(folders.popleft()):
-            left -= 1
-            if _is_env_file(entry):
-                found.append(Path(entry))
-            elif entry.is_dir(follow_symlinks=False) and entry.name not in _NOT_SEARCHED:
-                folders.append(Path(entry))
-    return found
-
-
 def _secrets_in(folder: Path) -> list[Path]:
     """An editable install opens a whole checkout, and its top is where people keep keys."""
-    return [
-        Path(entry)
-        for entry in _entries(folder)
-        if _is_env_file(entry) or (entry.name in _SECRET_NAMES and os.path.isfile(entry))
-    ]
-
-
-def _is_env_file(entry: os.DirEntry[str]) -> bool:
-    name = entry.name
-    named = name in (".env", ".envrc") or (name.startswith(".env.") and not name.endswith(_SAMPLE_ENDINGS))
-    return named and os.path.isfile(entry)
+    named = (entry for entry in _entries(folder) if holds_secrets(entry.name) and os.path.isfile(entry))
+    return [Path(entry) for entry in named if not entry.name.endswith(_SOFTWARE_NEEDS)]
 
 
 def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:

@@ -113,7 +113,7 @@ def test_only_what_differs_is_edited(tree):
         ("id: '4'", "id: 2", "12: this parent has no subtask '2'; remove the id"),
         ("goal: Do C", "goal: Do C\n    needs: [4]", "12: 'C' needs '4', which is not an earlier sibling"),
         ("goal: Do C", "gaol: Do C", "11: unknown key 'gaol'; did you mean 'goal'"),
-        ("goal: Do C", "goal: C\n    milestones:\n    - file: a\n      contains: # A", "14: 'contains' is empty"),
+        ("goal: Do C", "goal: C\n    milestones:\n    - file: a\n      contains: # A", "14: YAML reads # as a comment"),
         ("goal: The goal", "goal: Another", "3: the goal of a run cannot change"),
     ],
 )

@@ -155,6 +155,26 @@ def test_a_review_shows_the_planners_reply_and_has_arrow_keys_and_history(termin
     assert "why one step" in server.requests[-1].text
 
 
+def test_assumptions_are_settled_one_by_one(terminal):
+    right, plan = "skip or stop] ", split(subtask("A"), assumptions=["[b]ISO dates", "Dollars", "UTF-8", "Tabs"])
+    with ScriptedServer(script(plan=plan)) as server:
+        screen = terminal(new_run(server, "--review"))
+        assert "  A1 [b]ISO dates\n  A2 Dollars" in screen.until(REVIEW)
+        assert "no assumption A7" in screen.type("confirm a7")
+        assert "A1 [b]ISO dates" in screen.type("assumptions", until=right)
+        assert "A1 (confirmed)" in screen.type("y", until=right)
+        assert "what is right instead" in screen.type("no", until=right)
+        assert "Instead: Euros" in screen.type("Euros", until=right)
+        assert "A4 Tabs" in screen.type("skip", until=right)
+        screen.type("stop")
+        assert "Instead: Spaces" in screen.type("correct A4: Spaces")
+        assert "A3 (confirmed)" in screen.type("confirm all")
+        screen.child.sendline("y")
+        assert screen.exit_code() == 0
+    settled = [each.correction or each.status for each in latest().assumption_details]
+    assert settled == ["confirmed", "Euros", "confirmed", "Spaces"]
+
+
 def test_edits_and_output_are_shown_as_they_come(terminal, workspace):
     (workspace / "a.py").write_text("x = 1\n")
     edit = call("edit_file", path="a.py", old="x = 1", new="x = '[red]\x1b[2J'")

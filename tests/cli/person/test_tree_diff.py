@@ -54,6 +54,6 @@ def test_a_large_tree_shows_only_what_is_near_the_change():
 def test_a_models_text_is_shown_whole_and_obeyed_by_nothing():
     command = "echo [red]\x1b]; touch hidden; \x07\n- 1 A"
     assert diff("A", Modify(target="1", milestones=[Milestone(run=command)]))[1:] == [
-        "+     milestone: `echo [red]\\x1b]; touch hidden; \ufffd",
+        "+     milestone: `echo [red]\\x1b]; touch hidden; \\x07",
         "+       | - 1 A` exits 0",
     ]

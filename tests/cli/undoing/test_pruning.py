@@ -1,6 +1,15 @@
 import os
+import sqlite3
+import sys
+from contextlib import closing, suppress
+
+import pytest
 
 from branchwork.config.sources import default_home
+from branchwork.journal.sqlite import SqliteJournal
+from branchwork.workspace.history.packs import Stock
+from tests.cli.undoing.test_whose_change import doing, shell
+from tests.workflow.scenarios import start
 
 
 def test_prune_frees_old_runs_and_keeps_what_the_others_need(command, run, put, files):
@@ -42,3 +51,35 @@ def test_prune_leaves_the_copies_of_a_paused_run(command, unmerged, files):
         [1, 1],
         {"log": "ran\n"},
     )
+
+
+def stored():
+    return sum(path.stat().st_size for path in default_home().glob("snapshots/**/*") if path.is_file())
+
+
+@pytest.mark.parametrize("step", ["forget", "remove_the_rest"])
+def test_the_next_prune_finishes_one_that_was_killed(command, run, put, files, monkeypatch, step):
+    def killed(*_):
+        raise SystemExit
+
+    put("big", os.urandom(2**20).hex())
+    run("rm big")
+    run("touch made")
+    with monkeypatch.context() as patch, suppress(SystemExit):
+        patch.setattr(SqliteJournal if step == "forget" else Stock, step, killed)
+        command("prune", "--max-size", "500KB")
+    assert stored() > 2**20
+    command("prune", "--max-size", "500KB")
+    assert stored() < 2**17 and not list(default_home().glob("pruning/*"))
+    assert (command("undo").code, files()) == (0, {})
+
+
+def test_versions_of_a_database_are_stored_as_differences(command, workspace):
+    with closing(sqlite3.connect(workspace / "app.db")) as db:
+        db.executescript("CREATE TABLE t(b);" + "INSERT INTO t VALUES (randomblob(40000));" * 100)
+    before = (workspace / "app.db").read_bytes()
+    add = "import sqlite3; sqlite3.connect('app.db').executescript('INSERT INTO t VALUES (1)')"
+    calls = (shell(f'{sys.executable} -c "{add}" # {row}') for row in range(10))
+    assert start("Do it", workspace, doing(*calls)).status == "done"
+    assert stored() < 1.5 * len(before)
+    assert (command("undo").code, (workspace / "app.db").read_bytes() == before) == (0, True)

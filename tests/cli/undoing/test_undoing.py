@@ -11,7 +11,7 @@ import pexpect
 import pytest
 
 from branchwork.config import disk
-from branchwork.workspace.snapshots import scan
+from branchwork.workspace.history import git, scan
 from tests.cli.undoing.support import COMMIT, GIT, advised
 from tests.web.support import eventually, serving
 
@@ -72,8 +72,8 @@ def test_ignored_and_large_files_are_named_and_brought_back(command, run, put, f
     for name, text in {".gitignore": "*.db\ndata/", "app.db": "rows", "data/big": "x" * 12 * 2**20}.items():
         put(name, text)
     before = files()
-    result = run("echo junk > app.db; rm data/big")
-    assert result["files"] == {"created": [], "changed": ["app.db"], "deleted": ["data/big"]}
+    run("echo junk > app.db; rm data/big")
+    assert command("diff").out == "[Also changed, and ignored by git: app.db, data/ (1 file)]\n"
     command("undo")
     assert files() == before
 
@@ -84,14 +84,14 @@ def test_a_revert_does_not_delete_the_only_copy_of_a_renamed_file(command, run, 
     put(name, "precious")
     run(f"mv {name} backup")
     command("revert")
-    assert files() == {".gitignore": name, "backup" if name == ".env" else name: "precious"}
+    assert files() == {".gitignore": name, name: "precious"}
 
 
 def test_what_cannot_be_kept_is_named_before_work_and_when_it_changes(command, run, put, monkeypatch):
     monkeypatch.setattr(scan, "LARGEST_TOTAL", 1_000)
     put("huge", "x" * 2_000)
     put("node_modules/a.js")
-    first, last = run("rm -r huge node_modules")["warnings"][-2:]
+    first, last = run("echo more >> huge; rm -r node_modules")["warnings"][-2:]
     assert first.endswith("cannot be undone: huge") and last.endswith("no copy was kept: huge, node_modules")
     events = command("export").out
     assert events.index(first) < events.index('"replied"')
@@ -236,5 +236,39 @@ def test_the_files_of_an_interrupted_run_are_listed(command, work, process, work
         assert page.get(f"/runs/{page.get('/runs')['runs'][0]['run_id']}/tasks/1/files")["created"] == ["made"]
     put("mine")
     ran = command("undo")
-    assert "removed made" in ran.out
-    assert (workspace / "mine").exists() if stop == signal.SIGINT else "cannot be told" in ran.err
+    assert (workspace / "mine").exists()
+    assert "removed made" in ran.out if stop == signal.SIGINT else "cannot be told" in ran.err
+
+
+def test_modes_empty_folders_and_nested_repositories_come_back(command, run, put, sh):
+    put("key", "secret").chmod(0o600)
+    put("inner/a", "1")
+    put(".gitattributes", "* text eol=lf\n")
+    put("dos.txt", "1\r\n")
+    sh(f"mkdir -m 750 empty; cd inner; git init -q; {COMMIT} first")
+    look = "ls -ld key empty | cut -c-10; cksum dos.txt inner/a; git -C inner log --format=%s"
+    before = sh(look)
+    run("rm -rf key empty inner dos.txt")
+    assert (command("undo").code, sh(look)) == (0, before)
+
+
+def test_with_no_git_a_run_pauses_before_any_work_and_says_what_to_do(command, run, files, monkeypatch):
+    monkeypatch.setattr(git, "_find", lambda *_: None)
+    result = run("touch made")
+    assert (result["status"], files()) == ("paused", {})
+    assert "install git" in result["message"] and "--no-snapshots" in result["message"]
+    assert "install git" in command("doctor").out
+    assert (command("resume", "--no-snapshots").code, files()) == (0, {"made": ""})
+
+
+@pytest.mark.parametrize(("statement", "code"), [("SELECT * FROM t", 0), ("INSERT INTO t VALUES (1)", 1)])
+def test_a_database_is_not_replaced_under_the_users_server(command, run, workspace, statement, code):
+    serve = "import sqlite3; db = sqlite3.connect('app.db'); db.executescript(input()); print(flush=True); input()"
+    with pexpect.spawn(sys.executable, ["-c", serve], cwd=workspace, echo=False) as server:
+        server.sendline("PRAGMA journal_mode=wal; CREATE TABLE t(n); INSERT INTO t VALUES (0)")
+        server.readline()
+        run(f"touch made; python3 -c \"import sqlite3; sqlite3.connect('app.db').executescript('{statement}')\"")
+        inodes = {path: path.stat().st_ino for path in workspace.glob("app.db*")}
+        ran = command("undo")
+        assert (ran.code, "has this database open" in ran.out, (workspace / "made").exists()) == (code, code, False)
+        assert {path: path.stat().st_ino for path in inodes} == inodes

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from branchwork.background import in_background
 from branchwork.errors import ProviderError, UsageError
 from branchwork.models.local.reporter import Reporter
-from branchwork.models.local.store import DEFAULT, EARLIER_DEFAULTS, find_weights
+from branchwork.models.local.store import DEFAULT, find_weights
+from branchwork.threads import in_background
 
 
 async def finding(name, notify=lambda line: None):
@@ -44,18 +44,6 @@ def test_weights_are_converted_once_and_then_need_no_hub(hub, cache, tiny_files,
     hub.requests.clear()
     assert find("local") == find(weights.spec) == (weights, [])
     assert hub.requests == []
-
-
-@pytest.mark.parametrize("earlier", EARLIER_DEFAULTS)
-@pytest.mark.parametrize("status", [403, 503])
-def test_an_earlier_default_in_the_cache_serves_until_the_present_one_can_be_had(hub, tiny_gguf, earlier, status):
-    hub.repos[DEFAULT] = hub.repos[earlier] = {"m.gguf": tiny_gguf.read_bytes()}
-    cached, _ = find(f"local:{earlier}")
-    hub.status = status
-    weights, [line] = find("local")
-    assert weights == cached and f"HTTP {status}" in line and f"using {earlier} from the cache" in line
-    hub.status = None
-    assert find("local")[0].name == DEFAULT
 
 
 def test_an_outage_with_an_empty_cache_is_named(hub):

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from branchwork.tools.files import file_tools
-from branchwork.workspace.folder import Folder
+from branchwork.workspace.files.folder import Folder
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from branchwork.errors import ToolError
-from branchwork.workspace import documents
+from branchwork.workspace.files import documents
 
 
 def write_pdf(path, *pages):

@@ -96,3 +96,24 @@ def test_a_listing_of_a_folder_names_its_ignored_files(call, put):
     put("data/a.csv")
     put("data/.env")
     assert call("list_files", path="data") == "[ignored by git, so not listed: data/a.csv]"
+
+
+def test_every_tool_gives_a_minified_file_its_own_line_numbers(call, put):
+    put("a.js", f"/* licence */\n{'x=1;' * 100_000}needle(){'y=2;' * 5_000}\nend\n")
+
+    before, found, after = call("search_files", pattern="needle", context=1).split("\n")
+    assert (before, found[:8], after) == ("a.js-1- /* licence */", "a.js:2: ", "a.js-3- end")
+    assert found.endswith("[from column 399901]")
+    page = call("read_file", path="a.js", offset=2, column=400_001)
+    assert page.startswith("needle()") and "[lines 2-2 of 3, cut inside a long line; go on with offset=2, col" in page
+    assert call("read_file", path="a.js", offset=3) == "end\n[lines 3-3 of 3]"
+    assert call("edit_file", path="a.js", old="needle", new="pin").endswith("at line 2")
+    with pytest.raises(ToolError, match="line 1 has 13 characters"):
+        call("read_file", path="a.js", column=20)
+
+
+@pytest.mark.parametrize(("pattern", "lines"), [("^x", []), ("x$", []), ("^a", ["a:1"]), ("z$", ["a:1"])])
+def test_a_long_line_has_one_start_and_one_end(call, put, pattern, lines):
+    put("a", f"a{'x' * 20_000}z\n")
+    found = call("search_files", pattern=pattern).removesuffix("no matches")
+    assert [line[:3] for line in found.splitlines()] == lines

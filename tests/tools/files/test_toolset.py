@@ -8,7 +8,7 @@ import pytest
 from branchwork.errors import ToolError
 from branchwork.tools.calculate import calculate
 from branchwork.tools.files import file_tools
-from branchwork.workspace import search
+from branchwork.workspace.files import search
 
 
 def test_the_schemas_are_small_and_only_writers_have_side_effects(space):
@@ -30,13 +30,13 @@ def test_offset_and_limit_count_lines(call, put):
 def test_following_the_notes_reads_everything_once_even_on_one_line(call, put, separator):
     text = separator.join(map(str, range(5_000)))
     put("a", text)
-    read, offset = "", 1
+    read, offset, column = "", 1, 1
     while offset:
-        page = call("read_file", path="a", offset=offset)
+        page = call("read_file", path="a", offset=offset, column=column)
         assert len(page) < 6_200
-        note = re.search(r"\n\[lines .*offset=(\d+)\]$", page)
+        note = re.search(r"\n\[lines .*offset=(\d+)(?:, column=(\d+))?\]$", page)
         read += page[: note.start()] + ("" if "long line" in note[0] else "\n") if note else page.rpartition("\n")[0]
-        offset = note and int(note[1])
+        offset, column = note and int(note[1]), note and int(note[2] or 1)
     assert read == text
 
 
@@ -168,7 +168,7 @@ def test_search_is_bounded_and_finds_text_anywhere_in_a_long_line(call, put):
     put("long", "x" * 5_997 + "needle" + "x" * 9_000)
     lines = call("search_files", pattern="hit(").splitlines()
     assert lines[49] == "many:50: hit(" and "plain text" in lines[50] and "more matches" in lines[51]
-    assert re.fullmatch("long:2: x{100}needlex{94}", call("search_files", pattern="needle"))
+    assert re.fullmatch(r"long:1: x{100}needlex{94} \[from column 5898\]", call("search_files", pattern="needle"))
 
 
 @pytest.mark.parametrize("pattern", ["^two$", r"\Atwo\Z", r"(?<!\s)two"])

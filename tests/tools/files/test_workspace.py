@@ -3,7 +3,7 @@ import os
 import pytest
 
 from branchwork.errors import ToolError, UsageError
-from branchwork.workspace.folder import Folder
+from branchwork.workspace.files.folder import Folder
 
 
 def test_unsafe_or_missing_workspaces_are_refused(workspace, tmp_path, monkeypatch):

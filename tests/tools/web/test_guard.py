@@ -7,7 +7,7 @@ from ipaddress import ip_address
 import pytest
 
 from branchwork.errors import ToolError, UsageError
-from branchwork.tools.web.guard import Host, checked_addresses, is_public, literal_address, parse_url
+from branchwork.tools.web.addresses import Host, checked_addresses, is_public, literal_address, parse_url
 from branchwork.tools.web.wikipedia import edition
 
 REFUSED = """0.0.0.0 10.1.2.3 100.64.0.1 127.0.0.1 169.254.1.1 172.16.0.1 192.0.0.100 192.168.1.1 198.18.0.1 224.0.0.1

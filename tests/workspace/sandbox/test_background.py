@@ -11,7 +11,7 @@ import pytest
 
 from branchwork.config.settings import Settings
 from branchwork.workspace.sandbox import launcher, session
-from branchwork.workspace.sandbox.background import OWNER
+from branchwork.workspace.sandbox.jobs import OWNER
 from branchwork.workspace.workspace import Workspace
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs flock and /proc")

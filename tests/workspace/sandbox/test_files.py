@@ -170,13 +170,6 @@ def test_bubblewrap_hides_env_files(make, workspace):
     assert not [warning for warning in sandbox.warnings if ".env" in warning]
 
 
-def test_landlock_warns_of_env_files(make, workspace):
-    plant(workspace / "api/.env")
-    sandbox = make("landlock")
-    assert sandbox.sh("cat api/.env").output == "planted-secret"
-    assert any("cannot hide api/.env" in warning for warning in sandbox.warnings)
-
-
 def test_bubblewrap_keeps_protected_paths_unchanged(make, workspace):
     files = [plant(workspace / name, "mine") for name in ("check.py", "app/tests/test_a.py")]
     sandbox = make("bubblewrap", protect=["check.py", "app/tests", "absent"])

@@ -2,6 +2,8 @@
 
 import asyncio
 import subprocess
+import sys
+import time
 
 import pytest
 
@@ -120,3 +122,70 @@ def test_a_copy_reads_the_history_and_cannot_change_it(make, place, tmp_path):
     result = asyncio.run(copy.run("git log --format=%s; git commit -qm second --allow-empty 2>/dev/null"))
     copy.close()
     assert result.output == outside(place, "git log --format=%s") == "first\n"
+
+
+@pytest.mark.parametrize("url", ["{}/source", "../source"])
+@pytest.mark.parametrize("where", ["clone", "linked"])
+def test_switching_to_a_remote_branch_and_setting_up_a_submodule_work(make, backend, repository, tmp_path, url, where):
+    allow = "git -c protocol.file.allow=always"
+    outside(repository, f"git clone -q . ../source; {allow} submodule -q add {url.format(tmp_path)} module")
+    outside(repository, "git config -f .gitmodules submodule.module.update checkout; git commit -qam module")
+    outside(repository, "git branch topic; git clone -q $PWD ../clone; git -C ../clone worktree add -q ../linked")
+    sandbox = make(backend, workspace=tmp_path / where, allow_read=(str(tmp_path / "source"),))
+    result = sandbox.sh(f"git switch -q topic && {allow} submodule -q update --init && cat module/beside")
+    sandbox.close()
+    assert (result.text.strip(), result.notes) == ("1", ())
+    assert outside(tmp_path / where, "git branch --show-current; git status --short") == "topic\n"
+    assert not list(tmp_path.glob("clone/**/*.untrusted"))
+
+
+@pytest.mark.parametrize("place", ["top", "top/sub", "worktree"], indirect=True)
+def test_config_cannot_be_written_even_for_a_moment_and_other_repositories_work_as_usual(make, place):
+    sandbox = make("bubblewrap", workspace=place)
+    result = sandbox.sh("git config core.pager planted; git config core.pager > seen")
+    assert (place / "seen").read_text() == "" and "read-only" in result.notes[0]
+    clone = "git clone -q $(git rev-parse --show-toplevel) ~/c; cd ~/c; git switch -qc new origin/HEAD"
+    assert sandbox.sh(f"{clone}; git config branch.new.remote").output == "origin\n"
+
+
+KILLED = """
+import asyncio, os, sys, time
+from branchwork.config.settings import Settings
+from branchwork.workspace.sandbox.runner import Sandbox
+sandbox = Sandbox(Settings(workspace=os.getcwd(), home=os.environ["BRANCHWORK_HOME"], sandbox=sys.argv[1]))
+asyncio.run(sandbox.run(sys.argv[2] + "; echo $HOME > $top/home; mv $top/home $top/ready; " + sys.argv[3]))
+open("idle", "w").close()
+time.sleep(60)
+"""
+
+
+def kill_during(repository, backend, command, then, meanwhile="true"):
+    def wait_for(condition):
+        deadline = time.monotonic() + 30
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+
+    words = [sys.executable, "-c", KILLED, backend, f"top=$PWD; store=$PWD/.git; {command}", then]
+    with subprocess.Popen(words, cwd=repository) as process:
+        try:
+            wait_for((repository / ("idle" if then == "true" else "ready")).exists)
+            outside(repository, meanwhile)
+        finally:
+            process.kill()
+    temp = repository / (repository / "ready").read_text().strip()
+    wait_for(lambda: not temp.exists())
+
+
+@pytest.mark.parametrize("plant", ["hook", "config", "commondir", "submodule"])
+def test_what_a_command_plants_does_not_outlast_a_kill(make, backend, repository, plant, tmp_path):
+    make(backend)
+    kill_during(repository, backend, PLANTS[plant].format(mark=tmp_path / "ran"), "sleep 60")
+    outside(repository, "git status; git commit -qm later --allow-empty")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_kill_between_commands_keeps_the_users_own_settings(make, backend, repository):
+    make(backend)
+    kill_during(repository, backend, "true", "true", meanwhile="git config core.pager mine")
+    assert outside(repository, "git config core.pager") == "mine\n"

@@ -29,7 +29,7 @@ def broken_bwrap(tmp_path, monkeypatch):
 
 
 def test_a_result_has_the_exit_code_and_both_streams_as_plain_text(sandbox, workspace):
-    assert sandbox.sh(r"pwd; printf '\033[31mred\377\n' >&2; exit 3").text == f"{workspace}\nred\ufffd\n[exit code 3]"
+    assert sandbox.sh(r"pwd; printf '\033[31mred\n' >&2; exit 3").text == f"{workspace}\nred\n[exit code 3]"
     assert sandbox.sh(["echo", "$HOME; *"]) == CommandResult(0, "$HOME; *\n")
     assert sandbox.sh("kill -TERM $$").exit_code == 143
     assert sandbox.sh("yes | head -1").text == "y"

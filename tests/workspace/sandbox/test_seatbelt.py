@@ -36,7 +36,7 @@ def view(workspace, put, tmp_path):
     (tmp_path / "scratch/tmp").mkdir(parents=True)
     settings = Settings(workspace=workspace, home=tmp_path / "journal")
     view = View(settings, tmp_path / "scratch", tmp_path / "scratch/tmp", may_commit=True)
-    view.guard(["app/tests"], hidden=[])
+    view.guard(["app/tests"], hidden=[".env"])
     return view
 
 

@@ -1,0 +1,1 @@
+"""The sections that agents build their briefings from."""

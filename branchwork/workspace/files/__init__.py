@@ -1,0 +1,1 @@
+"""Reading, searching and changing the files of a workspace."""

@@ -1,0 +1,1 @@
+"""Snapshots, diffs, undo and copies, on a private git store."""

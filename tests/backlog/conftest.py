@@ -1,0 +1,1 @@
+from tests.branches.conftest import command, endpoint, process, repo  # noqa: F401

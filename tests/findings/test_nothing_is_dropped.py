@@ -1,0 +1,156 @@
+"""All that an evaluator saw reaches the worker or the result, and no work ends done unseen."""
+
+import subprocess
+
+import pytest
+
+import branchwork
+from branchwork.cli import main
+from branchwork.errors import Refused
+from branchwork.report.findings import not_examined
+from branchwork.testing import call
+from tests.findings.hunting import fault, holds, in_turn, own_folder, played, verdict
+from tests.findings.test_findings import NO_X, WORK, A, B, answer, small_goal
+from tests.scripts import by_task, steps, submit, subtask, write
+
+BIG = write("big.py", "".join(f"v{number} = {number}\n" for number in range(1_000)))
+
+
+def test_faults_that_share_a_command_are_each_a_finding(workspace):
+    judge = in_turn(verdict(NO_X, fault("nothing reads x", NO_X["run"]), NO_X), verdict())
+    run = small_goal(workspace, steps(answer(), write("x"), answer()), judge)
+    assert [each.description for each in run.result.findings] == ["x is missing", "nothing reads x"]
+
+
+def test_an_objection_that_its_command_does_not_show_reaches_the_worker_beside_findings(workspace):
+    judge = in_turn(*[verdict(NO_X, fault("it races", "true"))] * 2, verdict())
+    run = small_goal(workspace, steps(answer(), write("x"), answer()), judge)
+    assert "it races" in run.seen("execute")[1].last
+
+
+def test_a_finding_that_is_repeated_with_a_passing_command_is_not_called_fixed(workspace):
+    judge = in_turn(verdict(fault("it is rude")), verdict(fault("it is rude", "true", finding="F1")))
+    run = small_goal(workspace, answer(), judge, max_repairs=0)
+    assert (run.result.status, run.findings) == ("failed", [("F1", "0", "open")])
+
+
+def test_what_is_added_to_an_earlier_concern_is_kept(workspace):
+    judge = in_turn(verdict(concerns=["It is slow."]), verdict(concerns=["F1 is worse: it leaks too."]))
+    run = small_goal(workspace, steps(answer(), write("x"), answer()), judge)
+    assert [each.evidence for each in run.result.findings] == ["F1 is worse: it leaks too."]
+
+
+@pytest.mark.parametrize("rounds", [1, 2])
+def test_an_answer_that_was_rewritten_for_a_concern_is_judged(workspace, rounds):
+    def judge(seen):
+        return verdict(fault("it is not 41")) if "It is 41." in seen.text else verdict(concerns=["It is terse."])
+
+    run = small_goal(workspace, steps(answer("It is 42."), answer("It is 41.")), judge, rounds=rounds, max_repairs=0)
+    assert (run.result.status, run.result.answer) != ("done", "It is 41.")
+
+
+@pytest.mark.parametrize("rounds", [1, 2])
+def test_a_slice_that_got_no_verdict_gets_one_in_the_next_round(workspace, rounds):
+    def judge(seen):
+        if "Fixed:" in seen.text:
+            return verdict()
+        if "Yours is: big.py, lines 501" in seen.text:
+            raise Refused("400")
+        return verdict(NO_X)
+
+    plan = subtask("A", {"run": "test -f big.py"})
+    execute = by_task(A=steps(BIG, submit(), write("x"), submit()), B=WORK["B"])
+    run = played(workspace, plan, B, execute=execute, judge=judge, settings={"rounds": rounds})
+    assert "big.py, lines 501 to 1000" in [str(part) for each in run.result.examined for part in each.parts]
+
+
+def test_what_a_slice_left_out_stays_in_sight_when_the_next_round_is_about_another(workspace):
+    def judge(seen):
+        if "round 2" in seen.text:
+            return verdict()
+        second = "Yours is: big.py, lines 501" in seen.text
+        return verdict(not_examined="The parser.") if second else verdict(NO_X, not_examined="The rest.")
+
+    run = small_goal(workspace, steps(BIG, answer(), write("x"), answer()), judge)
+    assert not_examined(run.result) == ["The parser."]
+
+
+def test_the_goals_evaluator_gets_a_file_that_items_changed_after_it_was_examined(workspace):
+    items = subtask("Item", {"run": "test -f a"}, for_each=["one"])
+
+    def execute(seen):
+        return (WORK["A"] if seen.task == "1" else steps(call("shell", command="echo more >> a"), submit()))(seen)
+
+    run = played(workspace, A, items, execute=execute)
+    assert [part.path for each in run.result.examined if each.task == "0" for part in each.parts] == ["a"]
+
+
+def test_the_goals_evaluator_gets_a_file_that_a_fix_changed_after_the_last_round(workspace):
+    fix = call("shell", command="echo the late fix >> a; touch x")
+    execute = by_task(**WORK | {"A": steps(write("a"), submit(), fix, submit())})
+
+    def judge(seen):
+        return verdict(NO_X) if seen.task == "1" else verdict()
+
+    run = played(workspace, A, B, execute=execute, judge=judge, settings={"rounds": 1})
+    assert (run.result.status, [seen.task for seen in run.seen("judge")]) == ("done", ["1", "2", "0"])
+    assert [part.path for each in run.result.examined if each.task == "0" for part in each.parts] == ["a", "x"]
+
+
+def test_an_excused_items_finding_does_not_fail_verify(workspace):
+    items = subtask("Item", "It is right", for_each=["one", "two"], may_fail=1)
+
+    def judge(seen):
+        return verdict(NO_X) if seen.task == "1.1" else verdict(holds("it is there", "test -f a"))
+
+    run = played(workspace, items, execute=WORK["A"], judge=judge, settings={"max_repairs": 0})
+    assert (run.result.status, main(["verify", "-C", str(workspace)])) == ("done", 0)
+
+
+def in_its_folder(*commands, then):
+    def judge(seen):
+        folder = own_folder(seen)
+        return steps(*(call("shell", command=f"cd {folder}; {each}") for each in commands), then(folder))(seen)
+
+    return judge
+
+
+@pytest.mark.parametrize("where", ["{}", ".branchwork-proof/*"])
+def test_a_test_that_the_evaluator_deleted_is_no_part_of_its_proof(workspace, where):
+    judge = in_its_folder(
+        "echo false > a.sh; echo true > b.sh",
+        "rm a.sh",
+        then=lambda folder: verdict(holds("all pass", f"for t in {where.format(folder)}/*.sh; do sh $t || exit; done")),
+    )
+    run = small_goal(workspace, answer(), judge)
+    assert (run.result.status, run.findings, list(run.result.proof_files.values())) == ("done", [], ["true\n"])
+
+
+@pytest.mark.parametrize("making", [r"printf '\351' > data", "echo $API_TOKEN > data"])
+def test_the_evaluator_is_told_of_a_file_that_cannot_be_kept(workspace, monkeypatch, making):
+    monkeypatch.setenv("API_TOKEN", secret := "k9Xq2Lm7Zp4Rt8Vw3Bn6")
+    judge = in_its_folder(making, then=lambda folder: verdict(fault("it differs", f"cmp {folder}/data a")))
+    run = small_goal(workspace, answer(), judge, max_repairs=0, max_attempts=1, pass_env=["API_TOKEN"])
+    assert "ran without these files" in run.seen("judge")[2].last and "/data" in run.seen("judge")[2].last
+    assert secret not in run.result.model_dump_json() + "".join(seen.text for seen in run.requests)
+
+
+@pytest.mark.parametrize("settings", [{}, {"parallel": 2}, {"best_of": 2}])
+def test_on_a_branch_a_fix_is_in_its_subtasks_commit_and_the_evaluators_tests_are_in_none(workspace, settings):
+    start = "git init -q; git config user.name A; git config user.email a@example.com; echo 1 > r; git add r"
+    subprocess.run(f"{start}; git commit -qm Start", shell=True, cwd=workspace, check=True)
+    finds = in_its_folder("echo 'test -f x' > t.sh", then=lambda folder: verdict(fault("no x", f"sh {folder}/t.sh")))
+
+    def judge(seen):
+        return finds(seen) if seen.task == "1" and "round 2" not in seen.text else verdict()
+
+    fix = call("shell", command="touch x; sh .branchwork-proof/*/t.sh")
+    stages = {"execute": by_task(A=steps(write("a"), submit(), fix, submit()), B=WORK["B"]), "judge": judge}
+    stages["choose"] = call("ATTEMPT_CHOICE", reason="Alike.", attempt=1)
+    run = played(workspace, A, B | {"needs": []}, settings={"branch": "work"} | settings, **stages)
+
+    assert (run.result.status, run.findings) == ("done", [("F1", "1", "fixed")])
+    show = ["git", "show", "--name-only", "--format=", run.result.tasks[0].commit]
+    assert subprocess.check_output(show, cwd=workspace, text=True).split() == ["a", "x"]
+    with pytest.raises(branchwork.UsageError, match="takes no branch"):
+        branchwork.review(workspace=workspace, branch="other")
