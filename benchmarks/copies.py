@@ -12,9 +12,9 @@ import time
 from pathlib import Path
 
 from branchwork.config.settings import Settings
-from branchwork.workspace.copies.kept import KeptCopies, clear_away
-from branchwork.workspace.snapshots.scan import SETTLED_NS
+from branchwork.workspace.history.scan import SETTLED_NS
 from branchwork.workspace.workspace import Workspace
+from branchwork.workspace.worktrees import Worktrees, clear_away
 
 TARGET = 3  # Times `git status`, where there are reflinks.
 
@@ -40,7 +40,7 @@ async def measure(root, home):
         return result
 
     workspace = Workspace(Settings(workspace=root, home=home))
-    kept = KeptCopies(workspace, home, "run")
+    kept = Worktrees(workspace, home, "run")
     for _ in range(3):
         await timed("git status", asyncio.to_thread(subprocess.run, ["git", "status"], cwd=root, capture_output=True))
     name = await timed("a first copy", kept.make(None, write_through=True))

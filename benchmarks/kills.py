@@ -17,8 +17,8 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from branchwork.config.sources import default_home
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.conversation import UNKNOWN_OUTCOME
+from branchwork.data_structure.run import events as ev
 from branchwork.journal.records import Records
 from tests.workflow.scenarios import LEDGERS, Jittery, ending, events_of, ledger_script, resume, start
 

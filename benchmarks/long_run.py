@@ -34,7 +34,7 @@ def measure(length):
         (workspace / "input.txt").write_text("pages")
         flags = {"home": home, "base_url": server.url, "api_key": "none", "max_tokens": 10**9}
         processor = time.process_time()
-        result = start(long_plan(length), workspace, None, [page], **flags)
+        result = start(long_plan(length), workspace, None, [page], sandbox="none", **flags)
         processor = time.process_time() - processor
         journal = (home / FILE_NAME).stat().st_size
     assert result.status == "done" and FOUND in result.tasks[-1].result, result.message

@@ -12,7 +12,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from branchwork.data_structure import events as ev
+from branchwork.data_structure.run import events as ev
 from branchwork.testing import ScriptedServer
 from tests.scripts import file, script, submit, subtask, task_name, turn, write
 from tests.workflow.scenarios import plan, start
@@ -29,7 +29,9 @@ def seconds(count, parallel, latency):
         workspace = Path(root, "workspace")
         workspace.mkdir()
         flags = {"home": Path(root, "home"), "base_url": server.url, "api_key": "none"}
-        result = start(parts, workspace, on_event=lambda event, _: events.append(event), parallel=parallel, **flags)
+        result = start(
+            parts, workspace, on_event=lambda event, _: events.append(event), parallel=parallel, sandbox="none", **flags
+        )
     assert result.status == "done", result.message
     return max(event.time for event in events if isinstance(event, ev.TaskDone) and event.task != "0") - events[0].time
 

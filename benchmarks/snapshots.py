@@ -14,8 +14,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from branchwork.workspace.snapshots.archive import Snapshots
-from branchwork.workspace.snapshots.scan import SETTLED_NS
+from branchwork.workspace.history.scan import SETTLED_NS
+from branchwork.workspace.history.snapshots import Snapshots
 
 TARGET = 3
 ROUNDS = 7

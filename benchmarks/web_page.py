@@ -21,10 +21,10 @@ from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
 
-from branchwork.data_structure import events as ev
 from branchwork.data_structure.limits import Limits
 from branchwork.data_structure.messages import Call, Message, Reply, Usage
 from branchwork.data_structure.plan import Milestone, SubtaskSpec
+from branchwork.data_structure.run import events as ev
 from branchwork.data_structure.verdicts import Verdict
 from branchwork.journal.records import Records
 
@@ -86,7 +86,7 @@ def server(home: Path, workspace: Path) -> Iterator[str]:
 def opening(page: Page) -> float:
     began = time.perf_counter()
     page.reload()
-    page.evaluate(TIMED, ["", "", f"[id='task-{GROUPS}.{LEAVES}']", "Step"])
+    page.evaluate(TIMED, ["", "", f"[id='task-{GROUPS}']", ""])
     return (time.perf_counter() - began) * 1_000
 
 
@@ -104,6 +104,7 @@ def measure(page: Page, url: str, records: Records, rest: list[ev.Event]) -> Non
     print(f"{page.get_by_role('treeitem').count() - 1} subtasks are in the document")
 
     page.locator("#task-1").click()
+    page.keyboard.press("ArrowRight")  # A finished branch is folded.
     show(
         "arrow key to the next subtask",
         [page.evaluate(TIMED, ["key", "ArrowDown", ".detail h2", f"1.{n + 1}Step"]) for n in range(SAMPLES)],

@@ -37,7 +37,7 @@ def seconds(count, needs, parallel, first_fails=False):
         (workspace / "input.txt").write_text("input")
         flags = {"home": Path(root, "home"), "max_tokens": 10**9, "parallel": parallel}
         began = time.process_time()
-        result = start(parts, workspace, ScriptedModel(script()), **flags)
+        result = start(parts, workspace, ScriptedModel(script()), sandbox="none", **flags)
         assert result.status == ("failed" if first_fails else "done"), result.message
         return time.process_time() - began
 

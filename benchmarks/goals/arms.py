@@ -40,7 +40,7 @@ def unsplit(root: Plan) -> tuple[Plan, dict[str, Any]]:
     """One subtask with the user's checks. Each repair that it may not have becomes another round of attempts."""
     whole, usual = SubtaskSpec(name=one_line(root.goal, 60), goal=root.goal, milestones=root.milestones), Limits()
     plan = Plan(goal=root.goal, milestones=root.milestones, subtasks=(whole,))
-    return plan, {"max_attempts": usual.max_attempts * (1 + usual.max_repairs), "max_repairs": 0}
+    return plan, {"max_attempts": usual.max_attempts * (1 + usual.most_repairs), "max_repairs": 0}
 
 
 async def direct(task: Task, workspace: Path, endpoint: Endpoint, records: Path) -> Claim:
@@ -75,6 +75,7 @@ def settings_for(task: Task, workspace: Path, endpoint: Endpoint, records: Path)
         "extra_body": endpoint.extra_body,
         "protect": task.protect,
         "command_timeout": COMMAND_SECONDS,
+        "check_timeout": COMMAND_SECONDS,
         "request_timeout": 86_400,  # The meter keeps the time.
     }
 

@@ -17,7 +17,8 @@ import httpx2
 from branchwork.data_structure.text import estimate_tokens, one_line
 from branchwork.models.address import Address
 from branchwork.models.faults import classify
-from branchwork.models.wire.base import as_count, as_dict, decode
+from branchwork.models.loose_json import as_count, as_dict
+from branchwork.models.wire.base import decode
 
 _GENERATING = ("/chat/completions", "/responses")
 _DESCRIBING = ("/models", "/props", "/api/show", "/api/ps")

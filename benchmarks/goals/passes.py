@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -35,17 +35,7 @@ def unfinished(trials: Sequence[tuple[Goal, str]], out: Path) -> list[tuple[Goal
     return [(goal, arm) for goal, arm in trials if (goal.id, goal.digest, arm) not in finished]
 
 
-async def _measure(goal: Goal, arm: str, endpoint: Endpoint, caps: Caps, records: Path) -> Row:
-    return await run_trial(goal, ARMS[arm], endpoint, caps, records)
-
-
-async def run_pass(
-    trials: Sequence[tuple[Goal, str]],
-    endpoint: Endpoint,
-    caps: Caps,
-    out: Path,
-    measure: Callable[[Goal, str, Endpoint, Caps, Path], Awaitable[Row]] = _measure,
-) -> None:
+async def run_pass(trials: Sequence[tuple[Goal, str]], endpoint: Endpoint, caps: Caps, out: Path) -> None:
     conditions = {"model": endpoint.model, "sampling": endpoint.sampling, **asdict(caps)}
     if other := next((row["conditions"] for row in read_rows(out) if row["conditions"] != conditions), None):
         raise UsageError(f"{out} holds a pass with other conditions ({other}); use those, or another --out")
@@ -53,7 +43,7 @@ async def run_pass(
     for number, (goal, arm) in enumerate(trials, 1):
         label, source = f"[{number}/{len(trials)}] {arm} on {goal.id}", source_digest()
         try:
-            measured = await measure(goal, arm, endpoint, caps, out / "runs" / goal.id / arm)
+            measured = await run_trial(goal, ARMS[arm], endpoint, caps, out / "runs" / goal.id / arm)
         except ProviderError as error:
             say(f"{label}: no result, since {error}")
             if (faults := faults + 1) >= _FAULTS_IN_A_ROW:

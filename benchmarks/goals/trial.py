@@ -48,12 +48,8 @@ class Claim:
 Arm = Callable[[Task, Path, Endpoint, Path], Awaitable[Claim]]
 """Takes the task, the workspace, the metered endpoint, and a folder for its own records."""
 
-Grade = Callable[[Goal, Path, str], Awaitable[tuple[bool, str]]]
 
-
-async def run_trial(
-    goal: Goal, arm: Arm, endpoint: Endpoint, caps: Caps, records: Path, grade: Grade = grade
-) -> dict[str, Any]:
+async def run_trial(goal: Goal, arm: Arm, endpoint: Endpoint, caps: Caps, records: Path) -> dict[str, Any]:
     """The measured part of a result. Raises ProviderError where the fault is not the arm's, so there is no result."""
     shutil.rmtree(records, ignore_errors=True)
     records.mkdir(parents=True)

@@ -30,12 +30,10 @@ class Arm:
 
 FLOOR = Arm("bare-loop", "openai", "bare_loop.py", "nothing")
 OURS = Arm("branchwork", "branchwork", "with_branchwork.py", "journal", "split")
-THROUGH_SDK = Arm("branchwork-sdk", "branchwork", "with_branchwork_sdk.py", "journal", "split")
 SUBAGENTS = Arm("deepagents-subagents", "deepagents", "with_deepagents.py", "checkpoints", "split")
 ARMS = [
     FLOOR,
     OURS,
-    THROUGH_SDK,
     Arm("branchwork-judged", "branchwork", "with_branchwork.py", "journal", "judged"),
     Arm("branchwork-flat", "branchwork", "with_branchwork.py", "journal"),
     Arm("deepagents", "deepagents", "with_deepagents.py", "checkpoints"),

@@ -83,7 +83,7 @@ def run_arm(arm, steps, cutoff):
 
 
 def time_commands():
-    """For each command, the median of its seconds on the clock, and whether it imports openai."""
+    """For each command, the median of its seconds on the clock, and whether it imports a model's SDK."""
     seconds, imports = {name: [] for name in COMMANDS}, {}
     with tempfile.TemporaryDirectory() as folder:
 
@@ -95,7 +95,8 @@ def time_commands():
         with serving(Script(20, "split"), lambda: None) as url:
             run("python", _ARMS / "with_branchwork.py", url, "20")
         for name, command in COMMANDS.items():
-            imports[name] = bool(re.search(r"\| +openai$", run(*command, PYTHONPROFILEIMPORTTIME="1").stderr, re.M))
+            loaded = run(*command, PYTHONPROFILEIMPORTTIME="1").stderr
+            imports[name] = bool(re.search(r"\| +(?:openai|anthropic)\b", loaded))
         for _ in range(REPEATS):
             for name, command in COMMANDS.items():
                 started = time.perf_counter()

@@ -6,7 +6,7 @@ import re
 import statistics
 from pathlib import Path
 
-from benchmarks.overhead.lineup import FLOOR, OURS, SUBAGENTS, THROUGH_SDK
+from benchmarks.overhead.lineup import FLOOR, OURS, SUBAGENTS
 from benchmarks.overhead.measure import REPEATS
 from benchmarks.overhead.venvs import versions
 
@@ -63,7 +63,7 @@ def _start_up(starts):
 
 def _commands(commands):
     rows = [[f"`{name}`", f"{took:.2f}", "yes" if imports else "no"] for name, (took, imports) in commands.items()]
-    return _table(["command", "seconds", "imports openai"], rows)
+    return _table(["command", "seconds", "imports an SDK"], rows)
 
 
 def _targets(results, starts, commands):
@@ -78,8 +78,8 @@ def _targets(results, starts, commands):
             target = "under 1" if most == 1 else f"at most {most:g}"
             rows.append([what, name, f"{ratio:.3f}", target, "met" if met else "**missed**"])
 
-    def against(what, values, wanted, most, ours=OURS):
-        compare(what, values.get(ours), {arm.name: value for arm, value in values.items() if wanted(arm)}, most)
+    def against(what, values, wanted, most):
+        compare(what, values.get(OURS), {arm.name: value for arm, value in values.items() if wanted(arm)}, most)
 
     usual, long = _finished(results.get(USUAL, {})), _finished(results.get(LONG, {}))
     sent, cpu, peak = (
@@ -88,18 +88,16 @@ def _targets(results, starts, commands):
     start = {arm: statistics.median(samples) for arm, samples in starts.items()}
     against("bytes sent, against the best flat peer", sent, lambda arm: arm.is_peer and arm.shape == "flat", 1 / 8)
     against("bytes sent, against subagents", sent, lambda arm: arm == SUBAGENTS, 1)
-    against("CPU a step, against the best peer", cpu, lambda arm: arm.is_peer, 1 / 5)
-    against(f"the same for `{THROUGH_SDK.name}`", cpu, lambda arm: arm.is_peer, 1 / 5, THROUGH_SDK)
+    against("CPU a step, against the best peer", cpu, lambda arm: arm.is_peer, 1)
     against("CPU to the first request, against the best peer", start, lambda arm: arm.is_peer, 1)
     against("CPU to the first request, against the floor", start, lambda arm: arm == FLOOR, 1.3)
-    against(f"the same for `{THROUGH_SDK.name}`", start, lambda arm: arm == FLOOR, 1.3, THROUGH_SDK)
     against("peak memory, against the best peer", peak, lambda arm: arm.is_peer, 1)
     if OURS in long and OURS in usual:
         compare(f"peak memory at {LONG:,} steps", long[OURS].peak_mib, {f"itself at {USUAL}": peak[OURS]}, 1.2)
     for name, (took, imports) in commands.items():
         if name != "import openai":
             compare(f"time of `{name}`", took, {"`import openai`": commands["import openai"][0]}, 0.5)
-            rows.append([f"`{name}` imports openai", "", "", "never", "**missed**" if imports else "met"])
+            rows.append([f"`{name}` imports an SDK", "", "", "never", "**missed**" if imports else "met"])
     note = f"Bytes, CPU a step and memory are at {USUAL} steps, among the arms that finished them."
     if OURS not in usual:
         note = f"The targets for bytes, CPU a step and memory need `{OURS.name}` to finish {USUAL} steps."

@@ -1,1 +1,1 @@
-"""How often the evaluator catches a fault that the visible check misses, and how often it rejects right work."""
+"""Faults that `branchwork review` finds in real history. README.md has the method."""

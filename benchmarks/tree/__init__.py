@@ -1,1 +1,0 @@
-"""What splitting gains and costs, on work that has many dependent parts."""
