@@ -10,6 +10,7 @@ from tests.workflow import scenarios
 from tests.workflow.scenarios import plan
 
 start = partial(scenarios.start, sandbox="none")  # The commands count their runs outside the workspace.
+IN_PACKAGES = ["node_modules/a/lib/b.js", "node_modules/.pnpm/a/b.js", ".venv/lib/python3.12/site-packages/a/b.py"]
 
 
 @pytest.fixture
@@ -47,9 +48,9 @@ def test_it_runs_again_after_any_command_of_the_model(workspace, put, log, neede
     assert "must go on holding" in result.message
 
 
-@pytest.mark.parametrize("needed", ["made", "data/ignored"])
+@pytest.mark.parametrize("needed", ["made", "data/ignored", *IN_PACKAGES])
 def test_it_runs_again_after_an_edit_of_the_users(workspace, put, log, needed):
-    put(".gitignore", "data/")
+    put(".gitignore", "data/\nnode_modules/\n.venv/\n")
     put(needed, "right")
     tasks = plan(subtask("a", kept(log, f"grep -q right {needed}")), subtask("b"))
     model = ScriptedModel(script(execute=by_task(a=submit(), b=lambda _: (put(needed, "wrong"), submit())[1])))
@@ -68,3 +69,10 @@ def test_it_runs_again_once_a_package_or_an_empty_folder_has_gone(workspace, put
     meanwhile = (workspace / needed).rmdir if who == "the user" else lambda: None
     model = ScriptedModel(script(execute=by_task(a=submit(), b=lambda _: (meanwhile(), submit())[1], c=submit())))
     assert "must go on holding" in start(tasks, workspace, model, max_attempts=1, max_refinements=0).message
+
+
+def test_it_passes_once_beside_installed_packages(workspace, put, log):
+    put(".gitignore", "node_modules/\n.venv/\n")
+    for path in IN_PACKAGES:
+        put(path)
+    test_a_proof_runs_once_for_a_subtask_and_the_goal(workspace, log)

@@ -23,8 +23,7 @@ UNLIKE_ANY: Stamp = (0, 0, 0, 0)
 _BY_PRODUCT = re.compile(r"(^|/)(\.coverage|\.eslintcache|\.DS_Store|[^/]+\.tsbuildinfo)$")
 # The copy's own means of reading the real repository, and what a killed git leaves.
 _GIT_PLUMBING = re.compile(r"(^|/)\.git/(.+/)?(objects/info/.+|borrowed-objects(/.+)?|[^/]+\.lock)$")
-_PACKAGES = {"node_modules": ("[!.]*",), ".venv": ("lib/*/site-packages/*", "Lib/site-packages/*")}
-_UNVERSIONED = PURE_CACHES | {*_PACKAGES, ".git/objects"}
+_UNVERSIONED = PURE_CACHES | {".git/objects", "node_modules/.cache", "node_modules/.vite", "node_modules/.vite-temp"}
 _RESTLESS = (".git/index", ".coverage")
 
 
@@ -72,29 +71,19 @@ def entries(root: Path, prefix: str, closed: frozenset[str] = PURE_CACHES) -> It
 
 
 def versions_in(root: Path) -> Versions | None:
-    """The stamps of a folder's files, but for what mere looking changes. None if that fails.
+    """The stamps of a folder's files, but for what mere looking changes. None if that fails, or there are too many.
 
-    Folders end in a slash. So does each installed package, whose one stamp stands for all of its files.
+    Folders end in a slash. Installed packages count like any other files.
     """
     with suppress(OSError):
         found = dict(islice(entries(root, "", _UNVERSIONED), MOST_VERSIONS))
         if len(found) < MOST_VERSIONS:
-            folders = {f"{path}/": stamp for path, stamp in found.items() if is_folder(stamp)}
-            files = {path: each for path, each in found.items() if not is_folder(each) and not path.endswith(_RESTLESS)}
-            return files | folders | dict(each for folder in ("", *folders) for each in _packages_in(root, folder))
+            return {
+                f"{path}/" if is_folder(stamp) else path: stamp
+                for path, stamp in found.items()
+                if not path.endswith(_RESTLESS)
+            }
     return None
-
-
-def _packages_in(root: Path, folder: str) -> Iterator[tuple[str, Stamp]]:
-    """To install one anew is to make its folder anew. A name with a dot in front is that of a tool's cache."""
-    for name, patterns in _PACKAGES.items():
-        if os.path.isdir(place := f"{root}/{folder}{name}"):
-            for path in (path for pattern in patterns for path in Path(place).glob(pattern)):
-                if path.name not in PURE_CACHES:
-                    status = path.lstat()
-                    # Python writes its cache into a package's folder, but not into the one that describes it.
-                    written = 0 if name == ".venv" and path.is_dir() and "-" not in path.name else status.st_mtime_ns
-                    yield f"{path.relative_to(root).as_posix()}/", (status.st_ino, written)
 
 
 def changes_in(root: Path, stamps: Stamps) -> dict[str, Stamp | None]:
