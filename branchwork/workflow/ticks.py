@@ -61,6 +61,12 @@ def _read(file: Path) -> bytes | None:
     return None
 
 
+def _is_same(one: Path, other: Path) -> bool:
+    with suppress(OSError):
+        return one.samefile(other)
+    return False
+
+
 class Ticks:
     """It watches the workspace in front of `checkpoints`.
 
@@ -79,9 +85,11 @@ class Ticks:
 
     @asynccontextmanager
     async def during(self, task: str, writing: Writing) -> AsyncIterator[None]:
-        """A box whose mark changes while a model's tool runs gets its mark back."""
+        """A box whose mark changes while a model's tool runs gets its mark back, unless that writes another file."""
         async with self._checkpoints.during(task, writing):
             file = self._in_reach if writing.kind in ("tool", "agent", "program") else None
+            if file and writing.replaces and not _is_same(Path(self._state.start.workspace, writing.replaces), file):
+                file = None
             with self._guarding(file or None, task, bool(self._state.start.branch or writing.replaces)):
                 yield
 

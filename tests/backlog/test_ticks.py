@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from branchwork.cli import main
@@ -36,6 +38,20 @@ def test_what_the_user_edits_meanwhile_stays(workspace, put):
     result = work(workspace, model(b=edit))
     assert (workspace / "tasks.md").read_text() == ticked(mine, "b")
     assert any("no longer has it to tick: c" in each for each in result.warnings)
+
+
+def test_what_the_user_edits_while_a_tool_writes_another_file_stays(workspace, put, monkeypatch):
+    put("tasks.md", "- [ ] a\n- [ ] b\n- [x] old\n")
+    mine, replace = "- [ ] a\n- [ ] b, but better\n- [ ] old\n", os.replace
+
+    def saving_meanwhile(source, target, **folders):
+        if os.path.basename(target) == "made":
+            put("tasks.md", mine)
+        replace(source, target, **folders)
+
+    monkeypatch.setattr(os, "replace", saving_meanwhile)
+    work(workspace, model(a=steps(write("made"), submit())))
+    assert (workspace / "tasks.md").read_text() == ticked(mine, "a")
 
 
 def test_undo_unticks(workspace, put):
