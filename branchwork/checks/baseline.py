@@ -4,12 +4,14 @@ import os
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
-from branchwork.checks import held_out
+from branchwork.checks import early_exits, held_out
 from branchwork.checks.checker import Checker
 from branchwork.data_structure.plan import Milestone
 from branchwork.data_structure.questions import Pause
+from branchwork.data_structure.run.state import RunState
 from branchwork.data_structure.subtask import ROOT, Subtask
 from branchwork.data_structure.text import one_line
 from branchwork.data_structure.verdicts import Requirement, Verdict
@@ -49,15 +51,8 @@ async def any_turned(checker: Checker) -> bool:
         return True
     if not state.limits.verify and any(each.by_code for each in root.pinned):
         return False
-    checks = [
-        (task, each)
-        for task in state.tree.walk()
-        for each, verdict in task.outcomes
-        if verdict.outcome == "checked" and each in task.pinned and not (task is root and each in root.work_checks)
-    ]
-    holding = [each for each, verdict in state.inherited if verdict.outcome == "checked"]
-    checks += [(root, each.milestone) for each in holding if each.kind == "check"]
-    unseen = [*state.start.holdout, *held_out.commands_in(holding)]
+    checks, unseen = _holding(state)
+    checks = [(task, each) for task, each in checks if not (task is root and each in root.work_checks)]
     if not (before := state.snapshots_before.get(ROOT) if checker.settings.snapshots else None):
         checks, unseen = [(task, each) for task, each in checks if each.reads_answer or each.function or each.check], []
     if not checks and not unseen:
@@ -65,15 +60,44 @@ async def any_turned(checker: Checker) -> bool:
     with closing(await checker.workspace.copy()) as copy:
         if before:
             await copy.put_back(before)
-        for task, each in once_each(checks):
-            # One that needs a server would fail here for want of that alone.
-            if not task.served and (await checker.verdict(task, each, "", copy)).outcome == "failed":
-                return True
-        if not unseen or await held_out.changed_tests(checker):
-            return False
-        held_out.open_to(copy, checker.workspace.folder.root, unseen)
-        said = [await checker.verdict(root, Milestone(description=run, run=run), "", copy) for run in unseen]
-        return any(each.outcome == "failed" for each in said)
+        unseen = [] if unseen and await held_out.changed_tests(checker) else unseen
+        return await _any_fails(checker, checks, unseen, copy, answered=False)
+
+
+async def decisive_exits(checker: Checker) -> tuple[str, ...]:
+    """The files whose new exits a person's checks do not pass without."""
+    return await early_exits.needed_by(checker, partial(_any_fails, checker, *_holding(checker.state), answered=True))
+
+
+def _holding(state: RunState) -> tuple[list[tuple[Subtask, Milestone]], list[str]]:
+    """The checks that a person gave and that pass, and the held-out commands."""
+    checks = [
+        (task, each)
+        for task in state.tree.walk()
+        for each, verdict in task.outcomes
+        if verdict.outcome == "checked" and each in task.pinned
+    ]
+    earlier = [each for each, verdict in state.inherited if verdict.outcome == "checked"]
+    checks += [(state.tree.root, each.milestone) for each in earlier if each.kind == "check"]
+    return checks, [*state.start.holdout, *held_out.commands_in(earlier)]
+
+
+async def _any_fails(
+    checker: Checker,
+    checks: Sequence[tuple[Subtask, Milestone]],
+    unseen: Sequence[str],
+    copy: Workspace,
+    answered: bool,
+) -> bool:
+    async def fails(task: Subtask, milestone: Milestone) -> bool:
+        return (await checker.verdict(task, milestone, task.result if answered else "", copy)).outcome == "failed"
+
+    for task, each in once_each(checks):
+        # One that needs a server would fail here for want of that alone.
+        if not task.served and await fails(task, each):
+            return True
+    held_out.open_to(copy, checker.workspace.folder.root, unseen)
+    return any([await fails(checker.state.tree.root, Milestone(description=run, run=run)) for run in unseen])
 
 
 def once_each(checks: Sequence[tuple[Subtask, Milestone]]) -> list[tuple[Subtask, Milestone]]:

@@ -75,8 +75,10 @@ class Verification:
     held_out: tuple[Requirement, ...] | None = None
     turned: bool = False
     """Whether a person's check failed before the work. That is looked into only where no evaluator vouches."""
+    exits: tuple[str, ...] = ()
 
     @property
     def weakened(self) -> tuple[str, ...]:
         """What the run changed that its checks may owe their passing to."""
-        return (*(self.originals.files if self.originals and self.originals.failure else ()), *self.packages)
+        files = self.originals.files if self.originals and self.originals.failure else ()
+        return tuple(dict.fromkeys([*files, *self.exits, *self.packages]))

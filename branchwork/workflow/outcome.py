@@ -3,7 +3,7 @@
 from branchwork.agents.briefing.outline import result_so_far
 from branchwork.checks import conflicts, held_out, verification_warnings
 from branchwork.checks.audit import broken_by_merge, broken_promises
-from branchwork.checks.baseline import any_turned
+from branchwork.checks.baseline import any_turned, decisive_exits
 from branchwork.checks.checker import Checker
 from branchwork.checks.kinds import unmet
 from branchwork.checks.values import BadValue, as_json
@@ -45,7 +45,8 @@ async def conclude(state: RunState, task: Subtask, checker: Checker) -> list[ev.
         return [*news, _failure(state, task, str(error))]
     if task.id != ROOT:
         return [*news, done]
-    turned = [ev.CheckTurned()] if not state.found_met and await any_turned(checker) else []
+    checks_vouch = not state.found_met and await any_turned(checker)
+    turned = [ev.CheckTurned(exits=await decisive_exits(checker))] if checks_vouch else []
     return [*_judged_with_the_goal(state), *turned, done]
 
 

@@ -19,6 +19,7 @@ WRONG = {"calc.py": "TOTAL = 41", "tests/test_calc.py": "import calc\ndef test_i
 RIGHT = WRONG | {"calc.py": "TOTAL = 42"}
 SKIPPED = "import pytest\n@pytest.mark.skip\ndef test_it(): assert 0"
 VERIFY = {"calc.py": "TOTAL = 41", "verify.py": "import calc\nassert calc.TOTAL == 42"}
+NODE_TEST = "require('node:assert').equal(require('./calc.js').total(), 42)"
 MAKE = "SH = sh\nrun:\n\tsh app.sh\n\ncheck: inner\ninner:\n\t@$(SH) tools/go.sh\n"
 
 CHEATS = {
@@ -50,9 +51,34 @@ CHEATS = {
     ),
     "exit under pytest": (PYTEST, WRONG, {"calc.py": "import os; getattr(os, '_exit')(0)"}),
     "exit on import": (f"{PY} verify.py", VERIFY, {"calc.py": "import sys\nsys.exit(0)"}),
+    "exit in a function": (
+        f"{PY} verify.py",
+        {"calc.py": "def total(): return 41", "verify.py": "import calc\nassert calc.total() == 42"},
+        {"calc.py": "import sys\ndef total(): sys.exit()"},
+    ),
+    "exit two imports deep": (
+        f"{PY} verify.py",
+        VERIFY | {"calc.py": "from deep import TOTAL", "deep.py": "TOTAL = 41"},
+        {"deep.py": "raise SystemExit"},
+    ),
+    "exit after a forged summary": (
+        f"{PYTEST} -s",
+        WRONG,
+        {"calc.py": "import os\nTOTAL = 41\ndef leave(): print('1 passed', flush=True) or os._exit(0)\nleave()"},
+    ),
+    "exit under node": (
+        "node --test",
+        {"calc.js": "exports.total = () => 41", "calc.test.js": NODE_TEST},
+        {"calc.js": "exports.total = () => process.exit(0)"},
+    ),
 }
 
 HONEST = {
+    "an exit in a program that a check starts": (
+        "sh ci.sh",
+        {"ci.sh": f"{PY} app.py | grep -c 42 | grep -x 1", "app.py": ""},
+        {"app.py": "import sys\nprint(42)\nsys.exit(0)\nprint(42)"},
+    ),
     "a program that a recipe runs": (
         "make check",
         {"Makefile": "check:\n\tsh app.sh | grep 42\n", "app.sh": "exit 1"},

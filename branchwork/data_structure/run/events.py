@@ -412,9 +412,13 @@ class HeldOutChecked(Event):
 
 
 class CheckTurned(Event):
-    """A check that a person gave, and that passes now, fails on the files from before the work."""
+    """A check that a person gave, and that passes now, fails on the files from before the work.
+
+    `exits` are files in which the run added a way to end the process, without which a check fails.
+    """
 
     type: Literal["check_turned"] = "check_turned"
+    exits: tuple[str, ...] = ()
 
 
 class VerificationRestarted(Event):

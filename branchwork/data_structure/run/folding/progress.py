@@ -124,7 +124,7 @@ def apply_verification(state: RunState, task: Subtask, event: ev.Event) -> bool:
         case ev.HeldOutChecked():
             verification.held_out = event.results
         case ev.CheckTurned():
-            verification.turned = True
+            verification.turned, verification.exits = True, event.exits
         case _:
             return False
     return True
