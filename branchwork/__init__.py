@@ -3,8 +3,9 @@
 The names in `__all__` and in `branchwork.testing` are the public interface. Each is imported when it is first used.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from branchwork.loading import load
 
 if TYPE_CHECKING:
     from branchwork.agents.ability import Ability
@@ -81,7 +82,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         for module, names in _MODULES.items():
             if name in names:
-                return getattr(import_module(f"branchwork.{module}"), name)
+                return getattr(load(f"branchwork.{module}"), name)
         raise AttributeError(f"module 'branchwork' has no attribute {name!r}")
 
 

@@ -11,11 +11,11 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, 
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 import httpx2
 
+from branchwork.loading import load
 from branchwork.models.address import Address
 from branchwork.models.base import ABOUT_HEADER
 from branchwork.models.faults import Fault, classify
@@ -54,7 +54,7 @@ class Timeouts:
 class Client:
     def __init__(self, address: Address, credentials: Credentials) -> None:
         # Each SDK takes over a second to load, so only the one that is needed is.
-        sdk = import_module("anthropic" if address.anthropic else "openai")
+        sdk = load("anthropic" if address.anthropic else "openai")
         plain_loopback = address.loopback and address.url.startswith("http:")
         http = sdk.DefaultAsyncHttpxClient(
             follow_redirects=False,  # A redirect would take the prompt, and a key in a header of its own, elsewhere.
