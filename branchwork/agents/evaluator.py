@@ -128,7 +128,8 @@ class EvaluatorAgent(BaseAgent):
     def unused_fields(self, context: AgentContext) -> Collection[str]:
         if not _hunts(context):
             return ("finding", "concerns", "not_examined")
-        return () if context.state.findings_of(context.task, "open") else ("finding",)
+        state, task = context.state, context.task
+        return () if state.findings_of(task, "open") or state.concerns_within(task) else ("finding",)
 
     async def on_call(self, context: AgentContext, call: Call) -> Events:
         """What it writes to its folder is stored at once, since its copy does not outlast a crash."""

@@ -74,6 +74,9 @@ def finding_in(state: RunState, task: Subtask, point: Requirement, name: str) ->
     """What a point adds to the findings. `name` is the id of the earlier one that it says that it is about."""
     known = state.findings_of(task, "open")
     earlier = next((each for each in known if each.id == name.strip().upper()), None)
+    concern = next((each for each in state.concerns_within(task) if each.id == name.strip().upper()), None)
+    if concern and point.met and (point.run or not concern.run):
+        return concern.model_copy(update={"status": "fixed", "evidence": point.evidence, "run": point.run})
     if point.met:
         # The evaluator has heard the author, and takes back a finding whose command went on failing.
         if not (earlier and earlier.run):
@@ -88,7 +91,8 @@ def finding_in(state: RunState, task: Subtask, point: Requirement, name: str) ->
         shown = {"run": point.run, "output": point.output} if point.run else {}
         return earlier.model_copy(update={"evidence": point.evidence, **shown})
     said = point.model_dump(include={"description", "evidence", "run", "output"})
-    return Finding(task=task.id, owner=task.id, **said)
+    fault = Finding(task=task.id, owner=task.id, **said)
+    return fault.model_copy(update={"id": concern.id, "task": concern.task}) if concern else fault
 
 
 def concerns_in(state: RunState, task: Subtask, texts: Sequence[str]) -> Iterator[Finding]:

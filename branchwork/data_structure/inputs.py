@@ -65,3 +65,7 @@ class UnderReview(Record):
     commit: str
     words: str = ""
     fix: bool = False
+    unseen: str = ""
+    """What parts of it are not here to be examined."""
+    ignored: tuple[str, ...] = ()
+    """Its files that a pattern of what to ignore would keep out of sight."""

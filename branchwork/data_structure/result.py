@@ -169,7 +169,7 @@ class Result(Record):
 
     `requirements` are the points of the goal that the evaluator tested, and `holdout` the held-out checks.
     `proof_files` are the tests that it wrote, and `examined` says what each evaluator had and what it left out.
-    In a review, `reviewed` is the git commit that the change starts from.
+    In a review, `reviewed` is the git commit that the change starts from, and `unreviewed` says what was not here.
     `inherited` are the checks that a person gave to earlier runs. Their held-out ones are in `inherited_holdout`.
     `undos` are a record, and `undone` says how much of the work in `files` is out of the workspace now.
     """
@@ -198,6 +198,7 @@ class Result(Record):
     assumptions: tuple[str, ...] = ()
     assumption_details: tuple[Assumption, ...] = ()
     reviewed: str | None = None
+    unreviewed: str = ""
     holdout: tuple[Requirement, ...] = ()
     inherited: tuple[MilestoneResult, ...] = ()
     inherited_holdout: tuple[MilestoneResult, ...] = ()
@@ -241,6 +242,7 @@ def result_of(state: RunState, driven: bool = True) -> Result:
         examined=tuple(seen for task in state.tree.walk() for seen in task.hunt.examined),
         assumptions=tuple(each.describe() for each in state.assumptions.values()),
         assumption_details=tuple(state.assumptions.values()),
+        unreviewed=state.unreviewed,
         reviewed=state.start.under_review.commit if state.start.under_review else None,
         holdout=state.verification.held_out or (),
         inherited=_inherited(state, "check"),

@@ -55,7 +55,8 @@ def what_was_asked(state: RunState) -> list[str]:
     """The texts that bring an ignored file into sight by naming it."""
     tasks = list(state.tree.walk())
     milestones = [milestone for task in tasks for milestone in task.milestones]
-    files = (f"./{milestone.file}" for milestone in milestones if milestone.file)
+    files = [f"./{milestone.file}" for milestone in milestones if milestone.file]
+    files += (f"`{path}`" for path in (state.start.under_review.ignored if state.start.under_review else ()))
     return [*(task.goal for task in tasks), *state.steering, *(each.describe() for each in milestones), *files]
 
 

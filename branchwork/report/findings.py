@@ -28,7 +28,7 @@ def by_weight(findings: Iterable[FindingResult]) -> list[FindingResult]:
 
 
 def not_examined(result: Result) -> list[str]:
-    """What evaluators say that they left out, unless a later round had all that theirs had."""
+    """What a review could not see, and what evaluators say that they left out, unless a later round had all of it."""
     sharing = Counter((each.task, each.round) for each in result.examined)
 
     def was_taken_up(one: Examination) -> bool:
@@ -37,7 +37,7 @@ def not_examined(result: Result) -> list[str]:
         return any(alone or set(one.parts) <= set(each.parts) for each in later)
 
     said = (each.not_examined.strip() for each in result.examined if each.not_examined and not was_taken_up(each))
-    return list(dict.fromkeys(filter(None, said)))
+    return list(dict.fromkeys(filter(None, [result.unreviewed, *said])))
 
 
 def findings_markdown(result: Result) -> str:

@@ -118,13 +118,18 @@ def end_round(state: RunState, task: Subtask) -> Events:
         said += [each for each in _unshown(task, verdicts) if all(each.description != f.description for f in said)]
     # So that the loop ends even if every look at a fix brings something new.
     late = {"fixes": max(0, hunt.rounds - max(1, state.limits.rounds) - 1)}
-    news = {_identity(each): each if each.id else each.model_copy(update=late) for each in said}
+    news = {_identity(each): each.model_copy(update=late) if _is_new(state, each) else each for each in said}
     if any(verdict.requirements for verdict in hunt.reports[0].verdicts):
         for each in awaiting_a_look(state, task):
             news.setdefault(each.id, each.model_copy(update={"status": "fixed"}))
     objection = "\n".join(each.evidence for each in verdicts if each.outcome == "failed")
     ended = ev.HuntEnded(task=task.id, findings=tuple(news.values()), objection=objection)
     return [*_verdict_events(task, verdicts), ended]
+
+
+def _is_new(state: RunState, finding: Finding) -> bool:
+    """Or a concern that has proved to be a fault."""
+    return not finding.id or (state.findings[finding.id].status, finding.status) == ("concern", "open")
 
 
 def _identity(finding: Finding) -> object:

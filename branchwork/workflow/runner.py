@@ -166,6 +166,9 @@ async def first_event(plan: Plan, loaded: Loaded, kit: LocalServices, options: O
         options.notify(f"The earlier run had {flags}, and this one does not. If its checks need that, give it again.")
     unseen = [*settings.holdout, *held_out.commands_in(inherited)]
     seen = held_out.left_open(root, before.start) if before else set()
+    change, base = options.under_review, None
+    if change:
+        change, base = await change_review.with_base(change, kit.workspace)
     started = ev.RunStarted(
         **dict(plan),
         workspace=str(root),
@@ -180,8 +183,8 @@ async def first_event(plan: Plan, loaded: Loaded, kit: LocalServices, options: O
         inherited=inherited,
         lacking_checks=follow_up.python_checks_lacking(before, options.checks) if before else (),
         branch=options.on_branch,
-        under_review=options.under_review,
-        base=await change_review.base_of(options.under_review, kit.workspace) if options.under_review else None,
+        under_review=change,
+        base=base,
         proof_files=needed_by((each.milestone.run or "" for each in inherited), before.proof_files if before else {}),
     )
     if started.lacking_checks:

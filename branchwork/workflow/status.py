@@ -18,6 +18,8 @@ def status_of(state: RunState, files_kept_still: bool) -> tuple[EndStatus, str]:
         return "unverified", "Files changed each time that the goal was verified. Retry once nothing writes to them."
     if lacking := one_line(", ".join(state.start.lacking_checks), 300):
         return "unverified", f"An earlier run's Python checks were not given again, so they did not run: {lacking}"
+    if state.unreviewed:
+        return "unverified", state.unreviewed
     if state.found_met or (not state.limits.verify and any(each.by_code for each in root.pinned)):
         return "done", ""
     if found.verdict and not found.verdict.advisory:

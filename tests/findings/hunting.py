@@ -7,6 +7,7 @@ from branchwork.testing import ScriptedModel, call
 from tests.scripts import script, stage
 
 MET = {"met": True, "evidence": "It holds."}
+RIGHT = "def add(a, b):\n    return a + b\n"
 
 
 def fault(description, run=None, **more):
@@ -50,3 +51,14 @@ class Played:
 def played(workspace, *subtasks, settings=None, **stages):
     plan = branchwork.Plan(goal="Build it", subtasks=subtasks)
     return Played(lambda model: branchwork.run(plan=plan, model=model, workspace=workspace, **settings or {}), **stages)
+
+
+def reviewed(workspace, goal=None, execute=None, judge=None, **keywords):
+    def start(model):
+        return branchwork.review(goal, model=model, workspace=workspace, **keywords)
+
+    return Played(start, execute=execute, judge=judge or verdict())
+
+
+def everything_in(workspace):
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in workspace.rglob("*") if path.is_file()}

@@ -192,6 +192,30 @@ def test_concerns_that_the_worker_leaves_cost_no_second_evaluator(workspace):
     assert (run.stages, run.findings) == (["plan", "execute", "judge", "execute"], [("F1", "0", "concern")])
 
 
+def with_concerns_in_a(workspace, goals):
+    def judge(seen):
+        return {"1": verdict(concerns=["It has no b.", "It is slow."]), "0": goals}.get(seen.task, verdict())
+
+    def execute(seen):
+        return WORK.get(seen.task_name, steps(write("x"), submit()))(seen)
+
+    return played(workspace, A, B, execute=execute, judge=lambda seen: in_turn(judge(seen))(seen))
+
+
+@pytest.mark.parametrize("command", [None, "test -f b"])
+def test_the_goals_evaluator_closes_a_concern_that_a_later_subtask_mended(workspace, command):
+    run = with_concerns_in_a(workspace, verdict(MET, holds("b is there", command, finding="F1")))
+    assert [seen.task for seen in run.seen("judge")] == ["1", "2", "0"]
+    assert "F1: It has no b." in run.seen("judge")[2].text
+    assert (run.result.status, run.findings) == ("done", [("F1", "1", "fixed"), ("F2", "1", "concern")])
+
+
+def test_a_concern_that_proves_to_be_a_fault_is_gone_once_that_is_fixed(workspace):
+    run = with_concerns_in_a(workspace, in_turn(verdict(NO_X | {"finding": "F2"}), verdict()))
+    assert (run.result.status, run.findings) == ("done", [("F1", "1", "concern"), ("F2", "1", "fixed")])
+    assert (workspace / "x").exists()
+
+
 def test_a_large_change_is_hunted_in_slices_and_again_only_where_faults_were(workspace):
     code = "".join(f"v{number} = {number}\n" for number in range(1_500))
     work = steps([write("big.py", code), write("tests/test_big.py", code)], answer(), write("x"), answer())

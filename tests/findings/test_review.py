@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 
 import pytest
 
@@ -10,41 +9,10 @@ import branchwork
 from branchwork.cli import main
 from branchwork.report.findings import findings_markdown
 from branchwork.testing import ScriptedServer, call
-from tests.findings.hunting import Played, fault, in_turn, verdict
+from tests.findings.hunting import RIGHT, everything_in, fault, in_turn, reviewed, verdict
 from tests.scripts import script, steps, submit, write
 
 WRONG = fault("2 + 2 gives 0 <b>", "python3 -c 'import calc; assert calc.add(2, 2) == 4'")
-RIGHT = "def add(a, b):\n    return a + b\n"
-
-
-@pytest.fixture
-def git(workspace, put):
-    def git(*words):
-        who = ["-c", "user.name=A", "-c", "user.email=a@example.com"]
-        return subprocess.run(["git", *who, *words], cwd=workspace, check=True, capture_output=True, text=True).stdout
-
-    git("init", "-b", "main")
-    put("calc.py", RIGHT)
-    put("old.py", "gone = 1\n")
-    put(".gitignore", "build/\n")
-    git("add", "-A")
-    git("commit", "-m", "Start")
-    git("switch", "-c", "topic")
-    put("calc.py", RIGHT.replace("+", "-"))
-    git("rm", "old.py")
-    git("commit", "-am", "Speed up add")
-    return git
-
-
-def reviewed(workspace, goal=None, execute=None, judge=None, **keywords):
-    def start(model):
-        return branchwork.review(goal, model=model, workspace=workspace, **keywords)
-
-    return Played(start, execute=execute, judge=judge or verdict())
-
-
-def everything_in(workspace):
-    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in workspace.rglob("*") if path.is_file()}
 
 
 def test_a_branch_is_tested_by_its_commit_messages_and_nothing_changes(workspace, git):

@@ -14,6 +14,7 @@ _SHORT = 8_000
 _MOST_DIFF = 48_000
 _MOST_DOCUMENTS = 60_000
 _MOST_COVERED = 12_000
+_MOST_CONCERNS = 40_000
 
 _AUTHOR_DISPUTES = (
     "These commands still fail after the author's fixes, and the author's words may say why. If the fault is there, "
@@ -23,6 +24,11 @@ _AUTHOR_DISPUTES = (
 _NO_COMMAND = (
     "No command shows these, so look at each again. For one that is still there, give a verdict with its id in "
     '"finding". One that you do not repeat is closed.'
+)
+_ON_RECORD = "These concerns are on record, and need no repeating."
+_MAY_BE_MENDED = (
+    " The user is shown them, but later work may have mended some. For each that you find gone, add a verdict that is "
+    'met, with its id in "finding". If one proves to be a fault, give its id in the same way.'
 )
 _CONCERNS = "The author has had a pass at these concerns. Put the id of each that still stands among your concerns."
 
@@ -72,6 +78,8 @@ def _focus(context: AgentContext, place: int, parts: Slice) -> Iterator[str]:
             "Its subtasks have each had an evaluator, and their proofs still run. Do not repeat that work: test how "
             "the parts fit together, from end to end, and whether anything that was asked for fell between them."
         )
+    if task.parent is None and context.state.unreviewed:
+        yield f"{context.state.unreviewed} The user is told of that, so it is no fault."
     if hunt.slices[1:]:
         yield (
             f"The change is large, so {len(hunt.slices)} evaluators share it. Yours is: "
@@ -93,12 +101,12 @@ def _findings(context: AgentContext, leads: bool) -> Iterator[str]:
     state, task = context.state, context.task
     if fixed := findings.fixed_so_far(state, task):
         yield f"Fixed:\n{fixed}"
-    below = {each.id for each in state.tree.walk(task)}
     faults, concerns = state.findings_of(task, "open"), state.findings_of(task, "concern")
     passed = [each for each in concerns if each.fixes and not each.run]
-    known = [each for each in state.findings.values() if each.status == "concern" and each.owner in below]
-    if others := "\n".join(one_line(each.description, 200) for each in known if not leads or each not in passed):
-        yield f"Concerns that are on record, and need no repeating:\n{clip(others, 4_000)}"
+    known = (each for each in state.concerns_within(task) if not leads or each not in passed)
+    if others := "\n".join(f"{each.id}: {one_line(each.description, 400 if leads else 200)}" for each in known):
+        room = min(_MOST_CONCERNS, context.window // 4) if leads else 4_000
+        yield f"{_ON_RECORD}{_MAY_BE_MENDED * leads}\n{clip(others, room)}"
     for lead, group in (
         (_AUTHOR_DISPUTES, [each for each in faults if each.run]),
         (_NO_COMMAND, [each for each in faults if not each.run]),

@@ -183,6 +183,12 @@ class RunState:
         return self.start.under_review is not None and not self.start.under_review.fix
 
     @property
+    def unreviewed(self) -> str:
+        """A sentence on the parts of a change under review that are not here, if any."""
+        unseen = self.start.under_review and self.start.under_review.unseen
+        return f"Part of the change was not examined: {unseen}." if unseen else ""
+
+    @property
     def found_met(self) -> bool:
         """Whether a capable evaluator has found the goal met."""
         verdicts = (self.verification.verdict, *(said for each, said in self.tree.root.outcomes if not each.ability))
@@ -217,6 +223,11 @@ class RunState:
     def findings_of(self, task: Subtask, status: FindingStatus) -> list[Finding]:
         """Those that it owns. What a deleted subtask owned falls to its parent, unless a person dropped it."""
         return [each for each in self.findings.values() if each.status == status and self.owner_of(each) == task.id]
+
+    def concerns_within(self, task: Subtask) -> list[Finding]:
+        """Its own, and those of its subtasks."""
+        below = {each.id for each in self.tree.walk(task)}
+        return [each for each in self.findings.values() if each.status == "concern" and self.owner_of(each) in below]
 
     def owner_of(self, finding: Finding) -> str:
         task = self.tree.tasks.get(finding.owner, self.tree.root)
