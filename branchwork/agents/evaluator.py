@@ -1,6 +1,6 @@
 """The evaluator: it hunts for faults in a throwaway copy, and gives a verdict on what code alone cannot settle."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -144,7 +144,7 @@ class EvaluatorAgent(BaseAgent):
         state, task, given = context.state, context.task, _claims(said.verdicts, asked)
         context.log.record(*_new_proof_files(context))
         ran = await context.checker.prove(task, given, outline.result_so_far(context.tree, task))
-        doubts = [*claims.lacking(ran, _unkept(context)), *claims.disagreements(given, ran)]
+        doubts = [*claims.lacking(ran, _unkept(context)), *claims.disagreements(given, ran), *_tied(context, given)]
         if doubts and not _was_refuted(context):
             raise ToolError(clip("\n\n".join([_REFUTED, *doubts]), 4 * EVIDENCE))
         points = await weighed_proof(context.checker, task, list(map(claims.as_shown, given, ran)))
@@ -255,6 +255,13 @@ def _unkept(context: AgentContext) -> list[str]:
         for path in proof_files.names_in(copy.folder.root, folder)
         if path not in kept or files.get(path) != kept[path]
     ]
+
+
+def _tied(context: AgentContext, given: Sequence[Requirement]) -> Iterator[str]:
+    workspaces = filter(None, [context.workspace, context.copies.copy_of(context.conversation)])
+    places = [context.state.start.workspace, *(str(each.folder.root) for each in workspaces)]
+    commands = [each.run for each in given if each.run]
+    return claims.tied_to(places, [*commands, *proof_files.needed_by(commands, context.state.proof_files).values()])
 
 
 def _was_refuted(context: AgentContext) -> bool:

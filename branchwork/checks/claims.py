@@ -1,7 +1,7 @@
 """From what an evaluator claims to verdicts and findings. A claim that has a command counts as far as that agrees."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from branchwork.checks.kinds import EVIDENCE
 from branchwork.checks.proof_files import FOLDER
@@ -41,6 +41,13 @@ def lacking(ran: Sequence[Requirement], unkept: Sequence[str]) -> Iterator[str]:
             f"Your commands ran without these files as you have them, since only UTF-8 text with no secret in it is "
             f"kept: {one_line(', '.join(unkept), 500)}. Have the tests make such data in $TMPDIR."
         )
+
+
+def tied_to(places: Iterable[str], texts: Iterable[str]) -> Iterator[str]:
+    """Run in another checkout, a command with the workspace's full path would test the wrong files, or change them."""
+    full = re.compile(rf"(?<![\w.~/-])({'|'.join(map(re.escape, places))})(?![\w.-])")
+    if found := next(filter(None, map(full.search, texts)), None):
+        yield f"Your commands and tests will also run in other folders, so use relative paths in place of {found[0]}."
 
 
 def as_shown(claim: Requirement, ran: Requirement) -> Requirement:
@@ -91,8 +98,7 @@ def finding_in(state: RunState, task: Subtask, point: Requirement, name: str) ->
         shown = {"run": point.run, "output": point.output} if point.run else {}
         return earlier.model_copy(update={"evidence": point.evidence, **shown})
     said = point.model_dump(include={"description", "evidence", "run", "output"})
-    fault = Finding(task=task.id, owner=task.id, **said)
-    return fault.model_copy(update={"id": concern.id, "task": concern.task}) if concern else fault
+    return Finding(id=concern.id if concern else "", task=task.id, owner=task.id, **said)
 
 
 def concerns_in(state: RunState, task: Subtask, texts: Sequence[str]) -> Iterator[Finding]:

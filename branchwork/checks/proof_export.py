@@ -15,16 +15,38 @@ from branchwork.errors import UsageError
 
 _RUNNER = f"""#!/usr/bin/env bash
 # Written by `branchwork verify --export`. Run it from the project's root: it exits 0 if every check holds.
-# A check may write files, so use a checkout that can be thrown away.
-here=$(cd "$(dirname "$0")" && pwd)
-if [ -d "$here/{proof_files.FOLDER}" ] && [ "$here" != "$PWD" ]; then
-  trap 'rm -rf {proof_files.FOLDER}' EXIT
-  mkdir -p {proof_files.FOLDER} && cp -R "$here/{proof_files.FOLDER}/." {proof_files.FOLDER}
+# A check may change or delete files, so each runs in a fresh copy, which shares the installed packages.
+shopt -s dotglob nullglob
+here=$(CDPATH= cd "$(dirname "$0")" && pwd) && scratch=$(mktemp -d) || exit 2
+clear_copy() {{ rm -rf "$copy" 2>/dev/null || {{ chmod -R u+w "$copy" && rm -rf "$copy"; }}; }}
+unset $(git rev-parse --local-env-vars 2>/dev/null)
+top=$(pwd -P) within=
+if git ls-files --error-unmatch . >/dev/null 2>&1; then
+  top=$(git rev-parse --show-toplevel) within=$(git rev-parse --show-prefix)
 fi
+copy=$scratch/${{top##*/}}
+trap 'clear_copy; rmdir "$scratch" 2>/dev/null' EXIT
+
+fresh_copy() {{
+  clear_copy && mkdir "$copy" || return
+  if [ -f "$top/.git" ]; then  # A copy of this file would lead to the real index and branches.
+    git clone -q --shared --no-checkout "$top" "$copy" && git -C "$copy" read-tree HEAD
+  fi
+  for entry in "$top"/*; do
+    if [ "${{entry##*/}}" = node_modules ] || [ -f "$entry/pyvenv.cfg" ]; then
+      ln -s "$entry" "$copy/"
+    elif [ ! -e "$copy/${{entry##*/}}" ]; then
+      cp -RPp "$entry" "$copy/"
+    fi
+  done
+  cd "$copy/$within" || return
+  if [ -d "$here/{proof_files.FOLDER}" ]; then cp -R "$here/{proof_files.FOLDER}" .; fi
+}}
+
 status=0
 for check in "$here"/checks/*.sh; do
   title=$(sed -n '1s/^# //p' "$check")
-  if output=$({ANSWER_FILE}="${{check%.sh}}.answer" bash "$check" 2>&1 </dev/null); then
+  if output=$(exec 2>&1 </dev/null; fresh_copy && {ANSWER_FILE}="${{check%.sh}}.answer" bash "$check"); then
     printf 'ok      %s\\n' "$title"
   else
     printf 'FAILED  %s\\n%s\\n' "$title" "$output"

@@ -212,7 +212,7 @@ def test_the_goals_evaluator_closes_a_concern_that_a_later_subtask_mended(worksp
 
 def test_a_concern_that_proves_to_be_a_fault_is_gone_once_that_is_fixed(workspace):
     run = with_concerns_in_a(workspace, in_turn(verdict(NO_X | {"finding": "F2"}), verdict()))
-    assert (run.result.status, run.findings) == ("done", [("F1", "1", "concern"), ("F2", "1", "fixed")])
+    assert (run.result.status, run.findings) == ("done", [("F1", "1", "concern"), ("F2", "0", "fixed")])
     assert (workspace / "x").exists()
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 
@@ -9,7 +10,7 @@ import branchwork
 from branchwork.cli import main
 from branchwork.report.findings import findings_markdown
 from branchwork.testing import ScriptedServer, call
-from tests.findings.hunting import RIGHT, everything_in, fault, in_turn, reviewed, verdict
+from tests.findings.hunting import RIGHT, everything_in, fault, holds, in_turn, reviewed, verdict
 from tests.scripts import script, steps, submit, write
 
 WRONG = fault("2 + 2 gives 0 <b>", "python3 -c 'import calc; assert calc.add(2, 2) == 4'")
@@ -145,3 +146,29 @@ def test_a_file_may_have_become_a_folder_or_a_link(workspace, git, put):
 def test_a_review_that_fails_with_no_finding_says_why_in_markdown(workspace, git):
     run = reviewed(workspace, base="main", judge=verdict(fault("it races", "true")))
     assert run.result.status == "failed" and "it races" in findings_markdown(run.result)
+
+
+@pytest.mark.parametrize("place", ["top", "subfolder", "worktree"])
+def test_an_exported_check_changes_neither_the_work_nor_the_next_check(workspace, git, put, tmp_path, place):
+    put("app/calc.py", RIGHT)
+    git("add", "-A")
+    git("commit", "-m", "Add an app")
+    git("worktree", "add", tmp_path / "linked")
+    root = {"top": workspace, "subfolder": workspace / "app", "worktree": tmp_path / "linked"}[place]
+    (root / "calc.py").write_text("uncommitted = 1\n")
+    old = holds("it had add", "git show HEAD:./calc.py > calc.py && grep add calc.py && { git add -A || true; }")
+    reviewed(root, judge=verdict(old, holds("it is new", "grep uncommitted calc.py")))
+    assert main(["verify", "-C", str(root), "--export", str(tmp_path / "proof")]) == 0
+
+    before = everything_in(tmp_path)
+    ran = subprocess.run([tmp_path / "proof/run.sh"], cwd=root, capture_output=True, text=True)
+    assert (ran.stdout, ran.stderr) == ("ok      it had add\nok      it is new\n", "")
+    assert {path: text for path, (text, _) in everything_in(tmp_path).items()} == {
+        path: text for path, (text, _) in before.items()
+    }
+
+
+def test_a_command_with_the_workspaces_full_path_goes_back_to_its_evaluator(workspace, git):
+    judge = steps(verdict(WRONG | {"run": f"cd {workspace} && {WRONG['run']}"}), verdict(WRONG))
+    run = reviewed(workspace, base="main", judge=judge)
+    assert "relative paths" in run.requests[1].last and run.result.findings[0].run == WRONG["run"]

@@ -91,7 +91,8 @@ def _export(folder: str, proof: "list[Rerun]", saved: "SavedRun") -> int:
     if not folder.strip():
         raise UsageError("--export is empty: give a folder")
     written, left_out = export(Path(folder).expanduser(), proof, saved.proof_files)
-    for why in left_out:
+    unshown = (each for each in saved.findings if each.status == "open" and not each.run)
+    for why in (*left_out, *(f"{each.id}, an open finding that has no command" for each in unshown)):
         output.note(f"Left out: {why}")
     output.note(f"Checks written: {written}. From the project's root, {Path(folder, 'run.sh')} runs them.")
     return exit_codes.DONE
