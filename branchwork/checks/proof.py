@@ -39,6 +39,7 @@ class _Point(BaseModel):
 
 
 class _Task(BaseModel):
+    status: str = "done"
     result: str = ""
     typed: bool = False
     item: Any = None
@@ -58,6 +59,7 @@ class SavedRun(BaseModel):
     """The parts of what `--json` prints that the proof is made of, in any release."""
 
     status: str = "done"
+    branch: str | None = None
     answer: str | None = None
     proof: tuple[_Point, ...]
     milestones: tuple[_Point, ...] = ()
@@ -96,7 +98,8 @@ def reruns(saved: SavedRun) -> list[Rerun]:
 
     def below(tasks: Sequence[_Task]) -> Iterator[Rerun]:
         for task in tasks:
-            yield from (*of(task.milestones, task), *below(task.subtasks))
+            is_there = task.status == "done" or not saved.branch  # A branch has verified work only.
+            yield from (*of(task.milestones if is_there else (), task), *below(task.subtasks))
 
     answer, unique = _Task(result=saved.answer or ""), dict[object, Rerun]()
     for each in (

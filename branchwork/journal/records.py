@@ -134,10 +134,25 @@ class Records:
         return max((number for number, _ in self.journal.inbox(run)), default=0)
 
     def result(self, state: RunState) -> Result:
-        if not self._abandoned(state.id, state.status):
+        if state.status != "running":
+            return result_of(self._with_branch_as_it_is(state))
+        if self.is_driven(state.id):
             return result_of(state)
         self.catch_up(state)  # Its driver may have finished since the state was read.
-        return result_of(state, driven=False)
+        return result_of(self._with_branch_as_it_is(state), driven=False)
+
+    def _with_branch_as_it_is(self, state: RunState) -> RunState:
+        """A run that is not at work has not seen a rebase. `state` and the journal stay as they are."""
+        if not state.start.branch:
+            return state
+        from branchwork.workspace.branches.rewritten import moved_to
+        from branchwork.workspace.branches.worktree import Worktree
+
+        if (tip := Worktree(state.start.branch).tip()) not in ("", state.branch.tip):
+            state = self.state(state.id)
+            for event in moved_to(state, tip):
+                apply(state, event.model_copy(update={"seq": state.seq, "time": state.time}))
+        return state
 
     def steer(self, run: str, message: str) -> bool:
         """Leave a message for PlanRefine. Returns whether a driver will read it now, rather than on resume."""

@@ -108,12 +108,15 @@ def _open(result: Result) -> Iterator[str]:
 
 def _unfinished(result: Result) -> Iterator[str]:
     kept = {each.task: each.ref for each in result.branch_details.set_aside} if result.branch_details else {}
+    listed = {*kept, *(result.task_list.items if result.task_list else ())}
     for task in walk(result.tasks):
         subject = f"Subtask {task.id} ({inline(task.name)})"
         if task.status == "failed" or (task.deleted and task.failure):
             where = f" Its work is in no commit here, and is kept as {_code(kept[task.id])}." if task.id in kept else ""
             evidence = "".join(f"\n  {line}" for line in fenced(clip(task.failure, 600)).split("\n"))
             yield f"- {subject} failed{', and was dropped' if task.deleted else ''}.{where}{evidence}"
+        elif task.id in listed and task.deleted:
+            yield f"- {subject} was dropped."
         elif task.status != "done" and not task.deleted and not task.subtasks:
             yield f"- {subject} is not done."
         for each in task.milestones:

@@ -1,7 +1,6 @@
 """Putting a run on its branch, when it starts and whenever it goes on, and keeping the branch and the run in step."""
 
 import asyncio
-import re
 import shutil
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -21,12 +20,11 @@ from branchwork.journal.records import Records
 from branchwork.workflow.follow_up import find_earlier
 from branchwork.workflow.options import Options
 from branchwork.workspace.branches.making import make_worktree, plan_branch, uncommitted
+from branchwork.workspace.branches.rewritten import TRAILER, is_merged, moved_to, subtasks_in
 from branchwork.workspace.branches.style import Style
 from branchwork.workspace.branches.unfinished import marked
 from branchwork.workspace.branches.worktree import Worktree
 from branchwork.workspace.files.folder import Folder
-
-TRAILER = "Branchwork-Subtask"
 
 
 @asynccontextmanager
@@ -53,9 +51,13 @@ async def new_branch(loaded: Loaded, options: Options, run_id: str) -> AsyncIter
     worktree = Worktree(branch)
     worktree.require_free()
     with Records(settings.home, settings.journal) as records, marked(place):
-        _require_no_other_run(records, branch)
-        if not (existed := worktree.tip()):
-            worktree.move(branch.base, "")
+        require_no_other_run(records, branch, run_id)
+        notices = []
+        if (existed := worktree.tip()) and not earlier:
+            base, notice = await asyncio.to_thread(_start_of_another_run, worktree, existed)
+            branch, notices = branch.model_copy(update={"base": base}), [notice]
+        if branch.base != existed:
+            worktree.move(branch.base, existed)
         try:
             hidden = held_out.files_to_hide(checkout, settings.holdout, ()) + list(
                 before.start.hidden if before else ()
@@ -65,9 +67,6 @@ async def new_branch(loaded: Loaded, options: Options, run_id: str) -> AsyncIter
                 branch = await asyncio.shield(making)
             finally:
                 await asyncio.wait([making])  # A thread cannot be cancelled, and must not write after the cleaning up.
-            notices = [f"the branch {name} exists, so the run goes on from its last commit"] * bool(
-                existed and not earlier
-            )
             if not earlier and (left_out := await asyncio.to_thread(uncommitted, branch)):
                 notices.append(f"the branch {name} leaves out your uncommitted changes: {left_out}")
             branch = branch.model_copy(update={"notices": tuple(notices), "onto": (earlier or branch).onto})
@@ -78,6 +77,20 @@ async def new_branch(loaded: Loaded, options: Options, run_id: str) -> AsyncIter
                     shutil.rmtree(place, ignore_errors=True)
                     if not existed:
                         worktree.repository("update-ref", "-d", worktree.ref, branch.base)
+                    elif branch.base != existed:
+                        worktree.move(existed, branch.base)
+
+
+def _start_of_another_run(worktree: Worktree, tip: str) -> tuple[str, str]:
+    """Where it starts on a branch that exists, and the words for that. One that a person made is where they want it."""
+    git, name = worktree.repository, worktree.branch.name
+    head, yours = git.commit_of("HEAD") or tip, worktree.branch.onto or "HEAD"
+    goes_on = f"the branch {name} exists, so the run goes on from its last commit"
+    if not (behind := int(git("rev-list", "--count", f"{tip}..{head}"))):
+        return tip, goes_on
+    if worktree.was_made_by_a_run() and is_merged(git, tip, head):
+        return head, f"{yours} has all that the branch {name} had at {tip[:12]}, so that starts anew from {yours}"
+    return tip, f"{goes_on}, which lacks {behind:,} of the commits of {yours}"
 
 
 def _make(branch: Branch, earlier: Branch | None, hidden: list[str], options: Options) -> Branch:
@@ -89,10 +102,11 @@ def _make(branch: Branch, earlier: Branch | None, hidden: list[str], options: Op
     return made
 
 
-def _require_no_other_run(records: Records, branch: Branch) -> None:
+def require_no_other_run(records: Records, branch: Branch, own: str) -> None:
     for run in records.runs(Path(branch.checkout)):
-        if run.status == "running" and (other := records.branch_of(run.id)) and other.name == branch.name:
-            raise BranchError(f"run {run.id} is working on the branch {branch.name}; wait for it, or name another")
+        other = records.branch_of(run.id) if run.status == "running" and run.id != own else None
+        if other and other.name == branch.name:
+            raise BranchError(f"run {run.id} is working on the branch {branch.name}; wait for it, or pause it")
 
 
 def workspace_in(branch: Branch) -> Path:
@@ -155,28 +169,34 @@ def catch_up(state: RunState) -> list[ev.Event]:
     if tip == known:
         return []
     # The run may have been killed just after it made a commit, and the user may have added to that.
-    first = worktree.repository("rev-list", "--first-parent", "--reverse", f"{known}..{tip}").partition("\n")[0]
+    first = worktree.repository.ask("rev-list", "--first-parent", "--reverse", f"{known}..{tip}").partition("\n")[0]
     parents, _, message = worktree.repository("log", "-1", "--format=%P%n%B", first or tip, "--").partition("\n")
     events: list[ev.Event] = []
-    if parents == known and (own := re.search(rf"^{TRAILER}: {state.id} (\S+)( undone)?$", message, re.MULTILINE)):
-        events.append(ev.Committed(task=own[1], commit=first, subject=message.partition("\n")[0], undoes=bool(own[2])))
+    if parents == known and (own := next(subtasks_in(message, state.id), None)):
+        events.append(ev.Committed(task=own[0], commit=first, subject=message.partition("\n")[0], undoes=own[1]))
         known = first
     if tip != known:
-        worktree.take_in(known, tip)
-        events.append(ev.BranchMoved(commit=tip))
+        # After a rebase, git may have pruned the commit. With no work in hand, the files stand for it.
+        is_pruned = not (state.branch.holder or worktree.repository.commit_of(known))
+        worktree.take_in(worktree.stage(tip) if is_pruned else known, tip)
+        events += moved_to(state, tip)
     return events
 
 
 @contextmanager
 def undoing_on_branch(records: Records, state: RunState) -> Iterator[None]:
     """Around an undo or a revert, so that the branch loses what the worktree does."""
-    if state.start.branch:
-        worktree_of(state).require_free()
+
+    def follow() -> None:
+        if state.start.branch:
+            worktree_of(state).require_free()
+            with records.hold_run(state.id):
+                records.catch_up(state)
+                follow_branch(records, state)
+
+    follow()  # What others have committed is then among the changes that an undo keeps.
     yield
-    if state.start.branch:
-        with records.hold_run(state.id):
-            records.catch_up(state)
-            follow_branch(records, state)
+    follow()
 
 
 def follow_branch(records: Records, state: RunState) -> None:
@@ -187,6 +207,8 @@ def follow_branch(records: Records, state: RunState) -> None:
             records.journal.append(records.journal.lease(state.id), events)
             records.catch_up(state)
 
+    if state.start.branch:
+        require_no_other_run(records, state.start.branch, state.id)
     record(*catch_up(state))
     if state.branch.undo_due:
         record(*_commit_undo(state, state.branch.undo_due))
@@ -195,7 +217,8 @@ def follow_branch(records: Records, state: RunState) -> None:
 def _commit_undo(state: RunState, task: str) -> list[ev.Event]:
     """A new commit, since the old ones may have been pushed. It only changes files that the branch's commits did."""
     worktree, tip = worktree_of(state), state.branch.tip
-    git, commits = worktree.repository, [each.id for each in state.branch.commits]
+    git = worktree.repository
+    commits = [each.id for each in state.branch.commits if git.commit_of(each.id)]
     paths = {path for commit in commits for path in worktree.changed(f"{commit}^", commit)}
     paths.update(worktree.changed(worktree.branch.base, tip))
     tree = worktree.stage(tip, paths)

@@ -5,16 +5,18 @@ from collections.abc import Sequence
 
 from branchwork.agents.context import Events
 from branchwork.checks.checker import Checker
+from branchwork.data_structure.questions import Pause
 from branchwork.data_structure.run import events as ev
 from branchwork.data_structure.run.state import RunState
 from branchwork.data_structure.subtask import ROOT, Subtask
 from branchwork.data_structure.text import clip, encodable, one_line
 from branchwork.journal.log import Log
 from branchwork.journal.undo import what_was_asked
-from branchwork.workflow.branching import TRAILER, catch_up, worktree_of
+from branchwork.workflow.branching import catch_up, worktree_of
 from branchwork.workflow.schedule import Step
 from branchwork.workflow.ticks import Ticks
 from branchwork.workspace.branches import hooks
+from branchwork.workspace.branches.rewritten import TRAILER
 from branchwork.workspace.branches.style import Style, wrapped
 from branchwork.workspace.branches.unfinished import unmark
 from branchwork.workspace.workspace import Workspace
@@ -50,8 +52,11 @@ class Commits:
     async def after(self, step: Step, task: Subtask, events: Events, checker: Checker) -> Events:
         """If the events say that the subtask is done, its work is committed first, or else it is not done."""
         if step.action == "baseline":  # What the user's checks leave behind is no subtask's work.
-            await asyncio.to_thread(self._worktree.stage, self._state.branch.tip)
-            await self._clear(ROOT, step.action)
+            try:  # The hook is tried too, for the sandbox's sake.
+                await self._refusal_by_hook(self._state.branch.tip, checker)
+            finally:
+                await asyncio.to_thread(self._worktree.stage, self._state.branch.tip)
+                await self._clear(ROOT, step.action)
         done = next((event for event in events if isinstance(event, ev.TaskDone)), None)
         if not done or done.task != self._state.branch.holder:
             if done and done.task == ROOT and (paths := await asyncio.to_thread(self._left_over)):
@@ -79,19 +84,38 @@ class Commits:
             return _APART.format(one_line(", ".join(apart), 300))
         if uncovered := await asyncio.to_thread(worktree.uncovered, tip, tree, what_was_asked(state)):
             return _UNCOVERED.format(one_line(", ".join(uncovered), 1_000))
-        if await asyncio.to_thread(worktree.changed, tip, tree) and (hook := hooks.find_hook(worktree, "pre-commit")):
-            command = hooks.pre_commit(worktree, hook, tip, tree)
-            ran = await self._workspace.run(command, timeout=checker.settings.check_timeout)
-            if ran.exit_code:
-                late = "\n[it timed out; --check-timeout raises the limit]" if ran.timed_out else ""
-                return f"The repository's pre-commit hook refused the commit:\n{clip(ran.output, _EVIDENCE)}{late}"
-            await checker.require_protection()
+        changes = await asyncio.to_thread(worktree.changed, tip, tree)
+        if changes and hooks.find_hook(worktree, "pre-commit"):
+            refusal = await self._refusal_by_hook(tree, checker)
             tree = await asyncio.to_thread(worktree.stage, tip)
+            if refusal and tree != verified:  # Many formatters refuse what they have just mended.
+                refusal = await self._refusal_by_hook(tree, checker)
+                tree = await asyncio.to_thread(worktree.stage, tip)
+            if refusal:
+                return refusal
+            await checker.require_protection()
         if (state.branch.disturbed or tree != verified) and (broken := await self._broken(task, result, checker)):
             cause = "the pre-commit hook changed files" if tree != verified else "others changed files or the branch"
             return f"Your work passed, but not after {cause}:\n{broken}"
         await self._put_on_branch(task, result, tip, tree)
         return ""
+
+    async def _refusal_by_hook(self, tree: str, checker: Checker) -> str:
+        """A hook that the sandbox hinders would refuse every subtask, so the run pauses for that, once."""
+        state = self._state
+        if not (hook := hooks.find_hook(self._worktree, "pre-commit")):
+            return ""
+        command = hooks.pre_commit(self._worktree, hook, state.branch.tip, tree)
+        ran = await self._workspace.run(command, timeout=checker.settings.check_timeout)
+        if not ran.exit_code:
+            return ""
+        if not state.branch.commits and (obstacle := self._workspace.sandbox.obstacle_in(ran.output)):
+            cause = f"the pre-commit hook seems to fail for the sandbox's sake: {obstacle}"
+            if state.turn == state.start.seq:
+                raise Pause("sandbox", f"{cause}. Resume with that flag, or as it is to go on")
+            self._log.warn(cause)
+        late = "\n[it timed out; --check-timeout raises the limit]" if ran.timed_out else ""
+        return f"The repository's pre-commit hook refused the commit:\n{clip(ran.output, _EVIDENCE)}{late}"
 
     async def _commit_tick(self, task: Subtask, result: str, ticks: Ticks) -> None:
         """The work of an item with parts is in their commits. It is verified after them, so its tick comes alone."""

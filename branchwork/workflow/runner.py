@@ -253,9 +253,10 @@ async def resumption(
 ) -> list[ev.Event]:
     """Make the workspace ready, and give the events that set the run going again. The caller holds both."""
     root = loaded.settings.workspace
+    await asyncio.to_thread(branching.follow_branch, records, state)
     if retry and retry.revert:
         await asyncio.to_thread(_undo_first, records, state, retry.task, options.notify)
-    await asyncio.to_thread(branching.follow_branch, records, state)
+        await asyncio.to_thread(branching.follow_branch, records, state)
     if changed := protection.changed(root, state.protected):
         raise UsageError(
             f"{', '.join(changed)} is protected and has changed, so run {state.id} could not end done; "

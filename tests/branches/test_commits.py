@@ -1,5 +1,7 @@
 """What goes on a run's branch, and what never does."""
 
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -120,6 +122,12 @@ def test_a_hook_runs_in_the_sandbox_and_what_it_formats_is_checked_again(repo, t
     assert (history(repo), git(repo, "show", f"{BRANCH}:a.txt")) == ([["a.txt"]], "formatted")
     assert "not after the pre-commit hook changed files" in result.tasks[1].failure
     assert not (tmp_path / "escaped").exists()
+
+
+def test_a_formatter_that_refuses_what_it_has_mended_costs_no_attempt(repo):
+    hook(repo, "git show :a.txt | grep -qx formatted || { echo formatted > a.txt; exit 1; }")
+    result = run(repo, plan("a"), **NO_REPAIRS)
+    assert (result.status, git(repo, "show", f"{BRANCH}:a.txt")) == ("done", "formatted")
 
 
 def test_the_commit_msg_hook_may_add_to_the_message(repo):
@@ -251,3 +259,42 @@ def test_a_new_gitignore_commits_none_of_the_users_ignored_files_unasked(repo, p
 
     result = run(repo, branchwork.Plan(goal=goal, subtasks=[subtask("a", file("a.txt"))]), model(a=works))
     assert (result.status, history(repo)) == ("done", [[".gitignore", "a.txt", *committed]])
+
+
+@pytest.mark.parametrize("when", ["always", "with staged files"])
+def test_a_hook_that_the_sandbox_hinders_pauses_the_run_and_costs_no_work(repo, tmp_path, when):
+    (lint := tmp_path / "company/lint.sh").parent.mkdir()
+    lint.write_text("true")
+    hook(repo, f"{'' if when == 'always' else 'git diff --cached --quiet || '}sh {lint}")
+    scripted = model()
+    paused = run(repo, plan("a", "b"), scripted, check_each="true")
+    assert (paused.status, bool(scripted.requests)) == ("paused", when != "always")
+    assert f"--allow-read {lint}" in paused.message
+
+    result = branchwork.resume(workspace=repo, model=model(), allow_read=[lint])
+    assert (result.status, history(repo), result.tasks[0].attempts) == ("done", [["a.txt"], ["b.txt"]], 1)
+
+
+@pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs ssh-keygen")
+def test_commits_are_signed_if_the_user_signs_theirs(repo, tmp_path):
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key := tmp_path / "key"], check=True)
+    for name, value in {"gpg.format": "ssh", "user.signingkey": key, "commit.gpgsign": "true"}.items():
+        git(repo, "config", name, value)
+    run(repo, plan("a"))
+    assert "BEGIN SSH SIGNATURE" in git(repo, "cat-file", "commit", BRANCH)
+
+    key.unlink()
+    result = run(repo, plan("b"))
+    assert result.status == "done" and any("could not be signed" in each for each in result.warnings)
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
+def test_git_in_the_worktree_can_restore_any_version_of_a_large_file(repo, put):
+    git(repo, "lfs", "install", "--local")
+    git(repo, "lfs", "track", "*.bin")
+    for content in ("old", "new"):
+        put("data.bin", content)
+        commit_all(repo)
+    run(repo, plan("a"), model(a=steps(shell("git checkout HEAD^ -- data.bin; cat data.bin > a.txt"), submit())))
+    assert git(repo, "show", f"{BRANCH}:a.txt") == "old"
+    assert git(repo, "rev-parse", f"{BRANCH}:data.bin") == git(repo, "rev-parse", "main^:data.bin")

@@ -40,6 +40,7 @@ def verify(
     from branchwork.cli.views.proof import requirement_lines
     from branchwork.config.sources import load_settings
     from branchwork.data_structure.result import result_of
+    from branchwork.data_structure.run.events import ENDED
     from branchwork.workflow.branching import as_committed
 
     if file is not None and run is not None:
@@ -53,7 +54,7 @@ def verify(
         saved, name = SavedRun.model_validate(result_of(state).model_dump()), f"run {state.id}"
         flags = {**shared.flags, "workspace": shared.flags["workspace"] or state.start.listed_in}
         loaded = load_settings(flags, trust=shared.trust, stored=state.settings)
-    if saved.status not in ("done", "unverified") and not (saved.status == "failed" and open_findings(saved)):
+    if saved.status not in ("done", "unverified") and not (saved.branch or open_findings(saved)):
         raise UsageError(f"{name} is not done, so its proof is not whole; `branchwork show` says why")
     for dropped in (*saved.inherited, *saved.inherited_holdout):
         if dropped.outcome == "failed":
@@ -78,8 +79,9 @@ def verify(
     for why in left_out:
         output.note(f"Not run: {why}")
     if saved.status != "done":
-        again = " `branchwork review` tests a fix." if saved.status == "failed" else ""
-        output.note(f"The run ended {saved.status}, so these checks do not show that its goal is met.{again}")
+        again = " `branchwork review` tests a fix." if open_findings(saved) else ""
+        stands = "ended" if saved.status in ENDED else "is"
+        output.note(f"The run {stands} {saved.status}, so these checks do not show that its goal is met.{again}")
     if passed < len(results):
         return exit_codes.FAILED
     return exit_codes.UNVERIFIED if left_out or saved.status != "done" else exit_codes.DONE

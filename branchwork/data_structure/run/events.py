@@ -641,10 +641,14 @@ class Committed(Event):
 
 
 class BranchMoved(Event):
-    """Someone else has moved the branch to this commit, and the worktree has followed."""
+    """Someone else has moved the branch to this commit, and the worktree has followed.
+
+    `renamed` has the new ids of the run's commits that were rewritten.
+    """
 
     type: Literal["branch_moved"] = "branch_moved"
     commit: str
+    renamed: dict[str, str] = {}
 
 
 class WorkSetAside(Event):

@@ -19,6 +19,10 @@ from branchwork.workspace.branches.worktree import INDEX, Worktree, files_git
 LONGEST_NAME = 200
 
 _NAMED = 5
+_SHAPING_FILES = (
+    *("core.autocrlf", "core.eol", "core.filemode"),
+    *("filter.lfs.clean", "filter.lfs.smudge", "filter.lfs.process", "filter.lfs.required"),
+)
 _IDENTITY = re.compile(r"(.*) <(.*)> \d+ \S+")
 
 
@@ -40,6 +44,7 @@ def plan_branch(name: str, checkout: Path, place: Path, start: str = "") -> Bran
     git_dir = (top / git("rev-parse", "--git-common-dir")).resolve()
     borrowed = re.findall(r"^alternate: (.*)", git("-c", "core.quotePath=false", "count-objects", "-v"), re.MULTILINE)
     hooks = _hooks_of(top, git_dir)
+    large_files = git_dir.glob("lfs/objects")  # Git LFS looks beside the objects that a repository borrows.
     return Branch(
         name=name,
         base=base,
@@ -53,7 +58,7 @@ def plan_branch(name: str, checkout: Path, place: Path, start: str = "") -> Bran
         hooks=hooks.relative_to(top).as_posix()
         if hooks.is_relative_to(top) and not hooks.is_relative_to(git_dir)
         else "",
-        readable=(str(git_dir / "objects"), *borrowed, *map(str, pre_commit_home(top))),
+        readable=(str(git_dir / "objects"), *borrowed, *map(str, (*large_files, *pre_commit_home(top)))),
     )
 
 
@@ -123,7 +128,7 @@ def _make_stand_in(worktree: Worktree) -> None:
     refs = users("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
     (folder / "packed-refs").write_bytes(os.fsencode(f"{refs}\n" if refs else ""))
     settings = {"user.name": branch.user, "user.email": branch.email, "core.hooksPath": branch.hooks, "gc.auto": "0"}
-    settings |= {name: users.ask("config", name) for name in ("core.autocrlf", "core.eol", "core.filemode")}
+    settings |= {name: users.ask("config", name) for name in _SHAPING_FILES}
     for name, value in settings.items():
         if value:
             git("config", name, value)

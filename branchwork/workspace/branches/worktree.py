@@ -23,6 +23,7 @@ INDEX = ".branchwork-index"
 
 _SIGNING_SECONDS = 30
 _SUBMODULE = "160000"
+_CREATED = "branchwork: created"
 
 
 class Worktree:
@@ -185,7 +186,8 @@ class Worktree:
         self.set_ref(self.ref, new, old)
 
     def set_ref(self, ref: str, new: str, old: str = "") -> None:
-        words, lock = ("update-ref", "-m", "branchwork", ref, new, old), Path(self.branch.git_dir, f"{ref}.lock")
+        words = ("update-ref", "-m", "branchwork" if old else _CREATED, ref, new, old)
+        lock = Path(self.branch.git_dir, f"{ref}.lock")
         try:
             self.repository(*words)
         except BranchError:
@@ -194,6 +196,9 @@ class Worktree:
             lock.unlink()  # git has waited for it far longer than anyone holds one, so a crash has left it.
             self.repository(*words)
 
+    def was_made_by_a_run(self) -> bool:
+        return _CREATED in self.repository.ask("log", "--walk-reflogs", "--format=%gs", self.ref, "--").split("\n")
+
     def require_free(self) -> None:
         """To move a branch that is checked out would change what that checkout's files are compared with."""
         if where := self.repository("for-each-ref", "--format=%(worktreepath)", self.ref).strip():
@@ -201,6 +206,11 @@ class Worktree:
                 f"the branch {self.branch.name} is checked out in {where}, and a run never changes your checkout; "
                 "switch to another branch there, or look at this one with `git switch --detach`"
             )
+        store = Path(self.branch.git_dir)
+        for name in (*store.glob("rebase-*/head-name"), *store.glob("worktrees/*/rebase-*/head-name")):
+            with suppress(OSError):  # `git rebase --abort` would take a new commit off the branch.
+                if os.fsdecode(name.read_bytes()).strip() == self.ref:
+                    raise BranchError(f"the branch {self.branch.name} is being rebased; finish or abort that first")
 
     def take_in(self, old: str, new: str) -> None:
         """Bring in what someone else has put on the branch. Work that is not yet committed stays."""

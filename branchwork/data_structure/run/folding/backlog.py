@@ -2,7 +2,7 @@
 
 from branchwork.data_structure.edits import Delete, apply_edit
 from branchwork.data_structure.run import events as ev
-from branchwork.data_structure.run.folding.effects import stop_clock
+from branchwork.data_structure.run.folding.effects import add_to_failure, stop_clock
 from branchwork.data_structure.run.stall_detection import StallDetector
 from branchwork.data_structure.run.state import RunState
 from branchwork.data_structure.subtask import Subtask
@@ -28,7 +28,7 @@ def apply_backlog(state: RunState, task: Subtask, event: ev.Event) -> bool:
             (state.ticked.add if event.ticked else state.ticked.discard)(task.id)
         case ev.WorkSetAside() if not state.start.branch:
             state.unverified.pop(task.id, None)
-            task.failure = f"{task.failure}\n{event.note}".strip()
+            add_to_failure(task, event.note)
         case _:
             return False
     return True

@@ -2,6 +2,7 @@
 
 from branchwork.data_structure.branch import Commit, SetAside
 from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.run.folding.effects import add_to_failure
 from branchwork.data_structure.run.state import RunState
 
 
@@ -26,6 +27,9 @@ def apply_branch(state: RunState, event: ev.Event) -> None:
             branch.by_task = {each: commit for each, commit in latest.items() if each not in event.undone}
         case ev.BranchMoved():
             branch.tip, branch.disturbed = event.commit, True
+            now = event.renamed.get
+            branch.commits = [each.model_copy(update={"id": now(each.id, each.id)}) for each in branch.commits]
+            branch.by_task = {each: now(commit, commit) for each, commit in branch.by_task.items()}
         case ev.RunResumed():
             branch.disturbed, branch.undo_due = True, None
         case ev.Submitted() if branch.holder == task.id:
@@ -33,5 +37,5 @@ def apply_branch(state: RunState, event: ev.Event) -> None:
         case ev.WorkSetAside():
             branch.holder = None if branch.holder == task.id else branch.holder
             branch.set_aside += [SetAside(task=task.id, ref=event.ref)] if event.ref else []
-            task.failure = f"{task.failure}\n{event.note}".strip()
+            add_to_failure(task, event.note)
             task.in_copy = task.merged = False

@@ -36,3 +36,9 @@ def spend(state: RunState, task_id: str, ability: str, usage: Usage) -> None:
 def warn(state: RunState, text: str) -> None:
     if text not in state.warnings:
         state.warnings.append(text)
+
+
+def add_to_failure(task: Subtask, note: str) -> None:
+    """One that was dropped while it was at work has not failed."""
+    if task.failure or not task.deleted:
+        task.failure = f"{task.failure}\n{note}".strip()
