@@ -57,7 +57,7 @@ async def new_branch(loaded: Loaded, options: Options, run_id: str) -> AsyncIter
             base, notice = await asyncio.to_thread(_start_of_another_run, worktree, existed)
             branch, notices = branch.model_copy(update={"base": base}), [notice]
         if branch.base != existed:
-            worktree.move(branch.base, existed)
+            worktree.move(branch.base, existed, anew=True)
         try:
             hidden = held_out.files_to_hide(checkout, settings.holdout, ()) + list(
                 before.start.hidden if before else ()

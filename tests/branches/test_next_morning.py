@@ -58,6 +58,12 @@ def test_a_night_with_no_commit_does_not_hold_the_next_one_back(repo, put):
     assert git(repo, "rev-parse", BRANCH) == before
     assert run(repo, plan("b"), checks="test -f mended.txt").status == "done"
 
+    git(repo, "reflog", "delete", f"{BRANCH}@{{{git(repo, 'reflog', BRANCH).count(chr(10))}}}")  # The oldest expires.
+    git(repo, "merge", BRANCH)
+    commit_all(repo)
+    run(repo, plan("c"))
+    assert git(repo, "rev-parse", f"{BRANCH}^") == git(repo, "rev-parse", "main")
+
 
 @pytest.mark.parametrize("made_by", ["the user", "a run"])
 def test_a_branch_of_the_users_or_with_unmerged_work_stays_where_it_is(repo, made_by):

@@ -180,14 +180,13 @@ class Worktree:
                 cause = str(error)
         return self.commit(tree, parent, message), cause
 
-    def move(self, new: str, old: str) -> None:
+    def move(self, new: str, old: str, anew: bool = False) -> None:
         """Put the branch at `new`, in one step, if it is still at `old`. With no `old`, it must not exist."""
         self.require_free()
-        self.set_ref(self.ref, new, old)
+        self.set_ref(self.ref, new, old, _CREATED if anew or not old else "branchwork")
 
-    def set_ref(self, ref: str, new: str, old: str = "") -> None:
-        words = ("update-ref", "-m", "branchwork" if old else _CREATED, ref, new, old)
-        lock = Path(self.branch.git_dir, f"{ref}.lock")
+    def set_ref(self, ref: str, new: str, old: str = "", why: str = "branchwork") -> None:
+        words, lock = ("update-ref", "-m", why, ref, new, old), Path(self.branch.git_dir, f"{ref}.lock")
         try:
             self.repository(*words)
         except BranchError:
