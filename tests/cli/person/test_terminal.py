@@ -181,7 +181,8 @@ def test_edits_and_output_are_shown_as_they_come(terminal, workspace):
     wait = call("shell", command="echo $((6 * 7)) so far; until test -f go; do sleep 0.1; done; seq 100")
     with ScriptedServer(script(plan=split(subtask("A")), execute=steps(edit, wait, submit()))) as server:
         screen = terminal(new_run(server), TERM="xterm")
-        assert "    -x = 1\n    +x = '[red]\\x1b[2J'\n" in screen.until("[1] 42 so far")
+        screen.until("    -x = 1\r\n    +x = '[red]\\x1b[2J'\r\n")
+        screen.until("[1] 42 so far")
         (workspace / "go").touch()
         screen.until("... 96 earlier lines")
         assert screen.exit_code() == 0
