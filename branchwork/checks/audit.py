@@ -104,14 +104,18 @@ async def _inherited(checker: Checker, just_passed: Sequence[Milestone]) -> tupl
     root, inherited = checker.state.tree.root, checker.state.start.inherited
     verdicts = {each.milestone: Verdict(outcome="checked") for each in inherited}
     due = [each.milestone for each in inherited if each.kind != "holdout" and _is_due(each.milestone, just_passed)]
-    for milestone in due:
-        async with checker.scratch(needed=milestone.runs_code) as copy:
-            verdicts[milestone] = await checker.verdict(root, milestone, root.result, copy)
-    if commands := held_out.commands_in(inherited):
-        for each in await held_out.check_held_out(checker, commands):
+    given = [each.milestone for each in inherited if each.kind == "check" and each.milestone in due]
+    commands = held_out.commands_in(inherited)
+    # A person's check may build what the next one tests. An evaluator's command may spoil that.
+    async with checker.scratch(needed=bool(commands) or any(each.runs_code for each in given)) as copy:
+        verdicts |= {each: await checker.verdict(root, each, root.result, copy) for each in given}
+        for each in await held_out.check_in(checker, copy, commands) if commands else ():
             verdicts[Milestone(description=each.description, run=each.run)] = Verdict(
                 outcome=each.outcome, evidence=each.evidence
             )
+    for milestone in (each for each in due if each not in given):
+        async with checker.scratch(needed=milestone.runs_code) as copy:
+            verdicts[milestone] = await checker.verdict(root, milestone, root.result, copy)
     return tuple(verdicts[each.milestone] for each in inherited)
 
 

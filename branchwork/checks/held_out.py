@@ -64,9 +64,13 @@ def left_open(root: Path, earlier: RunStarted) -> set[str]:
 
 
 async def check_held_out(checker: Checker, commands: Sequence[str]) -> tuple[Requirement, ...]:
-    """One fails if it owes its passing to the run's configuration, and is `unproven` if to weaker tests or scripts."""
     async with checker.scratch() as copy:
-        results = await _results_in(checker, copy, commands)
+        return await check_in(checker, copy, commands)
+
+
+async def check_in(checker: Checker, copy: Workspace, commands: Sequence[str]) -> tuple[Requirement, ...]:
+    """One fails if it owes its passing to the run's configuration, and is `unproven` if to weaker tests or scripts."""
+    results = await _results_in(checker, copy, commands)
     before, altered = await originals.altered(checker, held_out=True)
     return tuple([await _unaided(checker, each, before, altered) if each.met and altered else each for each in results])
 
@@ -118,6 +122,7 @@ async def _results_in(checker: Checker, copy: Workspace, commands: Sequence[str]
 def open_to(copy: Workspace, root: Path, commands: Sequence[str]) -> None:
     """In this copy of `root`, the hidden files are back, and what the commands name outside it can be read."""
     outside = _outside(root, commands)
+    copy.sandbox.close()  # What commands can see is settled when the first of them starts.
     # A script may need the files beside it.
     copy.guard(
         (), (), [path.parent if path.is_file() and path.parent not in root.parents else path for path in outside]

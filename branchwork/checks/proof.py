@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -78,13 +78,15 @@ class Rerun:
     milestone: Milestone
     task: _Task
     held_out: bool = False
+    in_turn: bool = False
+    """A person's checks run in one copy, in order, since one may build what the next tests."""
 
 
 def reruns(saved: SavedRun) -> list[Rerun]:
     """Each once. One that did not hold when the run ended is left out, since a person dropped it."""
     standing = set[Milestone]()
 
-    def of(points: Sequence[_Point], task: _Task, unseen: bool = False) -> Iterator[Rerun]:
+    def of(points: Sequence[_Point], task: _Task, unseen: bool = False, alone: bool = False) -> Iterator[Rerun]:
         for each in points:
             if (
                 each.by_person
@@ -94,7 +96,7 @@ def reruns(saved: SavedRun) -> list[Rerun]:
                 milestone = Milestone(**each.model_dump(exclude={"outcome", "by_person", "each_subtask"}))
                 if not each.each_subtask or milestone not in standing:
                     standing.update([milestone] * each.each_subtask)
-                    yield Rerun(milestone, task, unseen)
+                    yield Rerun(milestone, task, unseen, in_turn=not (alone or task.served))
 
     def below(tasks: Sequence[_Task]) -> Iterator[Rerun]:
         for task in tasks:
@@ -107,8 +109,7 @@ def reruns(saved: SavedRun) -> list[Rerun]:
         *below(saved.tasks),
         *of(saved.inherited, answer),
         *of([*saved.holdout, *saved.inherited_holdout], answer, unseen=True),
-        *of(saved.proof, answer),
-        *of(open_findings(saved), answer),
+        *of([*saved.proof, *open_findings(saved)], answer, alone=True),
     ):
         sees_result = each.milestone.reads_answer or each.milestone.check
         seen = (each.task.result, repr(each.task.item)) if sees_result else ()
@@ -125,14 +126,14 @@ def open_findings(saved: SavedRun) -> list[_Point]:
 async def run_proof(
     loaded: Loaded, proof: Sequence[Rerun], kinds: Kinds, files: Mapping[str, str]
 ) -> tuple[list[Requirement], list[str]]:
-    """The results, and a line for each check that cannot run here. A command runs in its own copy of the workspace."""
+    """The results, and a line for each check that cannot run here. Code runs in copies of the workspace."""
     results, left_out, limit = [], [], loaded.settings.check_timeout
-    with closing(Workspace(loaded.settings)) as workspace:
+    with closing(Workspace(loaded.settings)) as workspace, ExitStack() as copies:
         if workspace.sandbox.kind == "unavailable" and any(each.milestone.run for each in proof):
             raise UsageError(
                 "no sandbox works here, and a model wrote these commands: read them, then pass --sandbox none"
             )
-        root = workspace.folder.root
+        root, shared = workspace.folder.root, None
         for each in proof:
             check = each.milestone.model_copy(update={"function": None})
             if each.milestone.function:
@@ -144,10 +145,14 @@ async def run_proof(
                 left_out.append(f"the kind of check {check.check} is not loaded; give its plugin with --plugin")
                 check = check.model_copy(update={"check": None, "with_": {}})
             if check.runs_code:
-                unseen = [check.run] if each.held_out and check.run else []
-                prepare = partial(held_out.open_to, root=root, commands=unseen) if unseen else None
                 run = partial(_verdict, check, each.task, kinds, files, limit)
-                verdict = await in_a_copy(workspace, run, each.task.served, prepare)
+                if each.in_turn:
+                    shared = shared or copies.enter_context(closing(await workspace.copy()))
+                    if each.held_out and check.run:
+                        held_out.open_to(shared, root, [check.run])
+                    verdict = await run(shared)
+                else:
+                    verdict = await in_a_copy(workspace, run, each.task.served)
             elif check.file:
                 verdict = await verdict_of(check, workspace, "", limit)
             else:

@@ -13,9 +13,10 @@ from branchwork.data_structure.plan import ANSWER_FILE, CommandCheck, FileCheck
 from branchwork.data_structure.text import one_line, printable
 from branchwork.errors import UsageError
 
+_GOES_ON = "# It runs in the copy that the check before it left."
 _RUNNER = f"""#!/usr/bin/env bash
 # Written by `branchwork verify --export`. Run it from the project's root: it exits 0 if every check holds.
-# A check may change or delete files, so each runs in a fresh copy, which shares the installed packages.
+# A check may change or delete files, so it runs in a copy, which shares the installed packages.
 shopt -s dotglob nullglob
 here=$(CDPATH= cd "$(dirname "$0")" && pwd) && scratch=$(mktemp -d) || exit 2
 clear_copy() {{ rm -rf "$copy" 2>/dev/null || {{ chmod -R u+w "$copy" && rm -rf "$copy"; }}; }}
@@ -42,11 +43,13 @@ fresh_copy() {{
   cd "$copy/$within" || return
   if [ -d "$here/{proof_files.FOLDER}" ]; then cp -R "$here/{proof_files.FOLDER}" .; fi
 }}
+same_copy() {{ cd "$copy/$within"; }}
 
 status=0
 for check in "$here"/checks/*.sh; do
   title=$(sed -n '1s/^# //p' "$check")
-  if output=$(exec 2>&1 </dev/null; fresh_copy && {ANSWER_FILE}="${{check%.sh}}.answer" bash "$check"); then
+  if [ "$(sed -n 2p "$check")" = "{_GOES_ON}" ]; then enter=same_copy; else enter=fresh_copy; fi
+  if output=$(exec 2>&1 </dev/null; $enter && {ANSWER_FILE}="${{check%.sh}}.answer" bash "$check"); then
     printf 'ok      %s\\n' "$title"
   else
     printf 'FAILED  %s\\n%s\\n' "$title" "$output"
@@ -64,6 +67,7 @@ def export(folder: Path, proof: Sequence[Rerun], files: Mapping[str, str]) -> tu
     left_out += [f"a check in Python: {each.milestone.description}" for each in shown if not _is_shell(each)]
     if not (checks := [each for each in shown if _is_shell(each)]):
         raise UsageError(f"no check can be written as a script. There is only {left_out[0]}")
+    checks.sort(key=lambda each: not each.in_turn)
     try:
         _make_room(folder)
         (folder / "run.sh").write_text(_RUNNER, encoding="utf-8")
@@ -71,7 +75,7 @@ def export(folder: Path, proof: Sequence[Rerun], files: Mapping[str, str]) -> tu
         for number, each in enumerate(checks, 1):
             words = "-".join(re.findall(r"[a-z0-9]+", each.milestone.description.lower()))[:50]
             script = folder / "checks" / f"{number:0{len(str(len(checks)))}}-{words}.sh"
-            script.write_text("\n".join([*_lines(each), ""]), encoding="utf-8")
+            script.write_text("\n".join([*_lines(each, goes_on=each.in_turn and number > 1), ""]), encoding="utf-8")
             if each.milestone.reads_answer:
                 script.with_suffix(".answer").write_text(each.task.result, encoding="utf-8")
         needed = proof_files.needed_by((each.milestone.run or "" for each in checks), files)
@@ -94,9 +98,11 @@ def _make_room(folder: Path) -> None:
     (folder / "checks").mkdir(parents=True)
 
 
-def _lines(rerun: Rerun) -> Iterator[str]:
+def _lines(rerun: Rerun, goes_on: bool) -> Iterator[str]:
     check = rerun.milestone
     yield f"# {printable(one_line(check.description, 300))}"
+    if goes_on:
+        yield _GOES_ON
     if check.file:
         name = shlex.quote(check.file)
         yield f"test -s {name} || {{ echo {name} is missing or empty; exit 1; }}"
