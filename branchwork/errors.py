@@ -41,6 +41,10 @@ class Refused(ProviderError):
     """The endpoint works, but will not answer this request."""
 
 
+class Declined(Refused):
+    """The fault is in this conversation, so other subtasks can go on."""
+
+
 class ToolError(Exception):
     """A tool could not do what was asked. The message goes to the model, so it should say what to try instead."""
 

@@ -15,7 +15,9 @@ from branchwork.models.faults import classify
 _OVERLOADED = acp.RequestError.overloaded().code
 _STATUS = re.compile(r"\b(4[0-2]\d|5[0-2]\d)\b")
 _PASSING = re.compile(
-    r"overloaded|rate.?limit|high demand|connection|timed? ?out|disconnected|unavailable|malformed", re.I
+    r"overloaded|rate.?limit|high demand|timed? ?out|unavailable|malformed|server.error"
+    r"|connect|econn|enotfound|network|socket|fetch failed",
+    re.I,
 )
 _USED_UP = re.compile(r"usage.limit|hit your (?:\w+ )?limit|daily quota|(?:hour|weekly|session) limit reached", re.I)
 _NEEDS_A_PERSON = re.compile(r"(?:sign|log) ?in again|could not be refreshed|billing details|upgrade to plus", re.I)
@@ -31,6 +33,8 @@ class Outage(Exception):
 
     is_full = False
     """The conversation has outgrown the model's window, which only a new one mends."""
+    may_be_its_own = False
+    """Whether the provider might answer another conversation."""
 
     def __init__(self, said: str, passes: bool = True, seconds: float | None = None, used_up: bool = False) -> None:
         super().__init__(printable(one_line(encodable(said), 500)))
@@ -68,4 +72,6 @@ def _classified(said: str, status: int) -> Outage:
     used_up = fault.kind not in ("credit", "spend_limit") and "spend" not in fault.said and bool(_USED_UP.search(said))
     outage = Outage(said, used_up or fault.kind == "transient", fault.resets_in, used_up)
     outage.is_full = fault.kind == "overflow" or "ran out of room" in fault.said
+    is_busy = used_up or fault.resets_in or status in (402, 429, 529) or "overloaded" in fault.said
+    outage.may_be_its_own = fault.kind in ("rejected", "filtered", "transient") and not is_busy
     return outage

@@ -35,6 +35,9 @@ class Overseer(Protocol):
 
     def report(self, text: str, detail: str, /) -> None: ...
 
+    def wait(self, text: str, /) -> None:
+        """Hears why the turn waits, and for how long."""
+
     def follow(self, call: str, action: Action, over: bool, /) -> None:
         """Hears of each call as it begins, changes and ends."""
 
@@ -51,6 +54,8 @@ class Nobody:
     """The overseer between turns."""
 
     def report(self, text: str, detail: str) -> None: ...
+
+    def wait(self, text: str) -> None: ...
 
     def follow(self, call: str, action: Action, over: bool) -> None: ...
 

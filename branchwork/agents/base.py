@@ -9,17 +9,17 @@ from typing import Any, ClassVar
 
 from branchwork.agents.briefing.sections import Briefing
 from branchwork.agents.context import AgentContext, Events
-from branchwork.agents.conversation import request
+from branchwork.agents.conversation import declining, request
 from branchwork.agents.conversation.condensing import condense_notes
-from branchwork.agents.conversation.function_calls import PROBLEMS, feedback, refusal, run_handler
+from branchwork.agents.conversation.function_calls import PROBLEMS, feedback, refusal, run_handler, why_declined
 from branchwork.agents.conversation.metering import Metered
 from branchwork.agents.conversation.request import RequestSpec
 from branchwork.agents.conversation.tool_calls import call_tool, tools_to_offer
 from branchwork.data_structure.conversation import Stage, Turn
 from branchwork.data_structure.messages import Call, Function, Message, Reply, Usage
 from branchwork.data_structure.run import events as ev
-from branchwork.data_structure.subtask import Subtask
-from branchwork.errors import Refused, ToolError, UsageError
+from branchwork.data_structure.subtask import ROOT, Subtask
+from branchwork.errors import Declined, Refused, ToolError, UsageError
 from branchwork.functions.schema import split_off_arguments, with_arguments, without
 from branchwork.models.base import ModeChanged, Model, Request
 from branchwork.prompts.templates import ROLES, placeholders_in, render
@@ -150,8 +150,11 @@ class BaseAgent:
         raise NotImplementedError
 
     def on_refusal(self, context: AgentContext, error: Refused) -> Events:
-        """The endpoint will not answer. Unless this agent can do without a reply, the run pauses."""
-        raise error
+        """The endpoint will not answer. The run pauses, unless other work could be answered and is left to do."""
+        if not isinstance(error, Declined) or (context.stage == "plan" and context.task.id == ROOT):
+            raise error
+        reply = Reply(message=Message(role="assistant", content=str(error)), usage=Usage(), problem="refused")
+        return [ev.Replied(task=context.task.id, stage=context.stage, ability=context.ability, reply=reply, seconds=0)]
 
     def remind(self, context: AgentContext, turn: Turn, text: str) -> Events:
         """Answer a reply that holds no call with what was wrong with it, or else with `text`."""
@@ -215,6 +218,7 @@ class BaseAgent:
             return summarised
         model = Metered(context, context.model, request.adjustment(context, spec))
         PROMPTING.set(Prompting(context.ability, PROMPTING.get().templates, model))
+        has_all = task not in context.state.declined
         try:
             message = await request.send(context, spec, self)
         except BaseException as error:
@@ -222,6 +226,9 @@ class BaseAgent:
                 context.log.record(ev.Spent(task=task, ability=context.ability, usage=model.usage))
             if isinstance(error, ModeChanged):
                 return []
+            if isinstance(error, Declined):
+                again = declining.ask_with_less(context, str(error)) if has_all else []
+                return again or [*declining.give_up(context, str(error)), *self.on_refusal(context, error)]
             if isinstance(error, Refused):
                 return self.on_refusal(context, error)
             raise
@@ -229,4 +236,11 @@ class BaseAgent:
         whole = {"message": message, "usage": model.usage}
         reply = model.last.model_copy(update=whole) if model.last else Reply.model_validate(whole)
         seconds = round(time.monotonic() - started, 3)
-        return [ev.Replied(task=task, stage=context.stage, ability=context.ability, reply=reply, seconds=seconds)]
+        replied = ev.Replied(task=task, stage=context.stage, ability=context.ability, reply=reply, seconds=seconds)
+        if reply.problem != "filtered":
+            return [replied]
+        reason = why_declined(reply.problem, message.content)
+        if has_all and (again := declining.ask_with_less(context, reason)):
+            return [ev.Spent(task=task, ability=context.ability, usage=reply.usage), *again]
+        context.log.record(replied)  # It is paid for, also if the run now pauses.
+        return declining.give_up(context, reason)

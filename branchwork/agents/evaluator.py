@@ -21,7 +21,7 @@ from branchwork.data_structure.run import events as ev
 from branchwork.data_structure.subtask import ROOT, Subtask
 from branchwork.data_structure.text import clip, one_line
 from branchwork.data_structure.verdicts import Requirement, Verdict
-from branchwork.errors import Refused, ToolError
+from branchwork.errors import Declined, Refused, ToolError
 from branchwork.functions.arguments import MilestoneVerdict, VerdictArguments
 from branchwork.workspace.files.previews import file_names, previews
 
@@ -169,7 +169,8 @@ class EvaluatorAgent(BaseAgent):
         return self._without_a_verdict(context) if context.tries >= _TRIES else []
 
     def on_refusal(self, context: AgentContext, error: Refused) -> Events:
-        if places(context) and not _was_refuted(context):
+        holds_up_others = isinstance(error, Declined) and context.task.id != ROOT
+        if places(context) and not (_was_refuted(context) or holds_up_others):
             raise error
         return self._without_a_verdict(context, one_line(str(error), 300))
 

@@ -20,7 +20,8 @@ from branchwork.agents.briefing.sections import (
     rules,
 )
 from branchwork.agents.context import AgentContext, Events
-from branchwork.agents.conversation.function_calls import PROBLEMS, feedback, validated
+from branchwork.agents.conversation import declining
+from branchwork.agents.conversation.function_calls import feedback, validated, why_declined
 from branchwork.agents.conversation.request import RequestSpec
 from branchwork.checks.values import BadValue, as_json
 from branchwork.data_structure.conversation import Turn
@@ -157,12 +158,14 @@ class ExecutorAgent(BaseAgent):
         return [*notes, ev.Submitted(task=task.id, result=result, replan=said.replan, answer=answer)]
 
     async def on_words(self, context: AgentContext, turn: Turn) -> Events:
-        if turn.problem == "filtered":
-            return failed_attempt(context, PROBLEMS["filtered"])
+        if turn.declined:
+            return failed_attempt(context, why_declined(turn.problem, turn.message.content))
         if not turn.problem and self.words_are_the_result(context):
             return [ev.Submitted(task=context.task.id, result=turn.message.content.strip())]
         if turn.problem and context.conversation.repeats(_UNUSABLE_IN_A_ROW) >= _UNUSABLE_IN_A_ROW:
-            return failed_attempt(context, f"The model's reply was {turn.problem} {_UNUSABLE_IN_A_ROW} times in a row.")
+            why = f"The model's reply was {turn.problem} {_UNUSABLE_IN_A_ROW} times in a row."
+            given_up = declining.give_up(context, why, broke_down=True) if turn.problem == "empty" else []
+            return [*given_up, *failed_attempt(context, why)]
         return self.remind(context, turn, f"Go on with a tool, or call {SUBMIT} if the milestones hold.")
 
     def words_are_the_result(self, context: AgentContext) -> bool:

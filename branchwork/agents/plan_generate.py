@@ -130,7 +130,7 @@ class PlanGenerateAgent(BaseAgent):
         return validated(context, "SUBTASK_SPLIT", SplitArguments, arguments).subtasks
 
     async def on_words(self, context: AgentContext, turn: Turn) -> Events:
-        if turn.problem == "filtered":
+        if turn.declined:
             return _without_a_plan(context)
         return self.remind(context, turn, "Give the plan by calling SUBTASK_SPLIT.")
 

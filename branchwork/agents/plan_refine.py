@@ -131,7 +131,7 @@ class PlanRefineAgent(PlanGenerateAgent):
         return self.end(context, said.message, _asked_a_question(context) if said.question is None else said.question)
 
     async def on_words(self, context: AgentContext, turn: Turn) -> Events:
-        if turn.problem == "filtered" or (not turn.problem and (edits_made(context) or context.reason == "replan")):
+        if turn.declined or (not turn.problem and (edits_made(context) or context.reason == "replan")):
             return self.end(context, one_line(turn.message.content, 500))
         if not turn.problem and _asked_a_question(context):
             return self.end(context, turn.message.content, question=True)

@@ -34,7 +34,7 @@ class ReflectionAgent(BaseAgent):
         )
 
     async def on_words(self, context: AgentContext, turn: Turn) -> Events:
-        return [ev.Reflected(task=context.task.id, lesson=one_line(turn.message.content, 500))]
+        return [ev.Reflected(task=context.task.id, lesson="" if turn.declined else one_line(turn.message.content, 500))]
 
     async def on_turn(self, context: AgentContext) -> Events:
         return await self.on_words(context, context.conversation.turns[-1]) if context.tries else []

@@ -68,7 +68,7 @@ class SummarizerAgent(BaseAgent):
         return 3
 
     async def on_words(self, context: AgentContext, turn: Turn) -> Events:
-        if turn.problem == "filtered":
+        if turn.declined:
             return _without_an_answer(context)
         if turn.problem == "cut":
             return feedback(context, "Your answer was too long. Write a shorter one.")

@@ -12,7 +12,8 @@ _MOST = 10
 
 
 def for_evaluator(state: RunState, task: Subtask) -> str:
-    below = list(state.tree.walk(task))
+    # The words of a subtask that the provider declined, and that a person then dropped, would be declined here too.
+    below = [each for each in state.tree.walk(task) if not (each.dropped and each.id in state.declined)]
     lines = [*(_about_the_checks(state) if task.parent is None else ()), *_few(_replaced(below)), *_few(_stale(below))]
     lines += _few(
         f"A check of subtask {each.id} passes, but does so without the work too: {_named(milestone)}"

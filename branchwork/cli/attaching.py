@@ -26,7 +26,7 @@ async def attach(shared: Shared, run: str, options: Options) -> Result:
         while True:
             driven = records.is_driven(run)  # Asked first, so that nothing which it wrote before it went is missed.
             records.catch_up(state, options.on_event)
-            for line in notices.new():
+            for line in notices.new(state):
                 options.notify(line)
             if human and _unanswered(records, state):
                 if await _ask(records, state, human, options):
@@ -69,16 +69,23 @@ async def _ask(records: Records, state: RunState, human: Human, options: Options
 
 
 class _Notices:
-    """A detached run's, from now on. If one came after its last event, it says why the run is quiet."""
+    """Each wait in an outage, and a detached run's notices since its last event."""
 
     def __init__(self, records: Records, state: RunState) -> None:
         self._path, self._read = notices_of(records.home, state.id), 0
+        self._said: set[str] = set()
         with suppress(OSError):
             written = self._path.read_bytes()
             is_current = self._path.stat().st_mtime > state.time
             self._read = written.rstrip(b"\n").rfind(b"\n") + 1 if is_current else len(written)
 
-    def new(self) -> list[str]:
+    def new(self, state: RunState) -> list[str]:
+        """A detached run's wait is both on record and among its notices."""
+        lines = [line for line in dict.fromkeys([*self._written(), *state.waits.values()]) if line not in self._said]
+        self._said = {*state.waits.values(), *lines}
+        return lines
+
+    def _written(self) -> list[str]:
         with suppress(OSError), self._path.open("rb") as file:
             file.seek(self._read)
             whole, newline, _ = file.read().rpartition(b"\n")

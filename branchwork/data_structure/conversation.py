@@ -48,6 +48,11 @@ class Turn:
         extra = json.dumps(self.message.extra) if self.message.extra else ""
         self.tokens = estimate_tokens(self.message.content + arguments + extra) + 20
 
+    @property
+    def declined(self) -> bool:
+        """Whether there is no use in asking again."""
+        return self.problem in ("filtered", "refused")
+
     def signature(self) -> object:
         calls = [(call.name, call.arguments) for call in self.message.calls]
         return calls or self.message.content, [result.fingerprint for result in self.results]

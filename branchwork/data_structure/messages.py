@@ -93,11 +93,12 @@ class Reply(Record):
     """What one model call gave.
 
     `problem` says why the reply cannot be used, and then `message` holds no call that may run:
-    it was `empty`, was `cut` at the output limit, or was `filtered` by the provider.
+    it was `empty`, was `cut` at the output limit, or was `filtered` by the provider. If the request was `refused`,
+    the message says why.
     """
 
     message: Message
     usage: Usage
     model: str = ""
     mode: CallMode = "tools"
-    problem: Literal["empty", "cut", "filtered"] | None = None
+    problem: Literal["empty", "cut", "filtered", "refused"] | None = None

@@ -229,7 +229,7 @@ def result_of(state: RunState, driven: bool = True) -> Result:
         usage=_usage(state.usage),
         usage_by_ability={ability: _usage(usage) for ability, usage in state.usage_by_ability.items()},
         seconds=round(state.seconds, 3),
-        action=state.actions.get(root.id, ""),
+        action=state.action(root.id),
         workspace=state.start.workspace,
         files=state.files,
         sources=tuple(state.sources),
@@ -346,7 +346,7 @@ def walk(tasks: Sequence[TaskResult]) -> Iterator[TaskResult]:
 def _task(tree: Tree, state: RunState | None, task: Subtask, undone: frozenset[str]) -> TaskResult:
     action, usage, seconds = "", Usage(), 0.0
     if state:
-        action, usage = state.actions.get(task.id, ""), state.usage_by_task.get(task.id, usage)
+        action, usage = state.action(task.id), state.usage_by_task.get(task.id, usage)
         seconds = state.seconds_by_task.get(task.id, 0.0) + state.seconds - state.at_work.get(task.id, state.seconds)
     subtasks = tuple(_task(tree, state, child, undone) for child in tree.children(task))
     below = (Usage(**each.total_usage.model_dump(exclude={"total_tokens"})) for each in subtasks)

@@ -10,6 +10,8 @@ from branchwork.errors import BranchworkError, ProviderError
 
 ABOUT_HEADER = "x-branchwork-about"
 """Tells a server on loopback, such as a scripted one, which agent asks and about which subtask."""
+PROBE = "This request only tests the connection. Do no work, and reply with the word OK."
+"""If this is answered while a request keeps failing, the fault is in that request."""
 
 
 class Outage(ProviderError):
@@ -62,7 +64,9 @@ class Request:
     on_text: Callable[[str], None] | None = None
     """Gets the reply's text so far, whenever more of it has come. After a retry it starts again."""
     on_lost: Callable[[Usage], None] | None = None
-    """Gets an estimate for each reply that began and was lost, which is billed too. It may raise, to stop retries."""
+    """Gets the usage of each reply that was lost, or was to a probe: both are billed. It may raise, to stop retries."""
+    on_wait: Callable[[str], None] | None = None
+    """Gets the cause and the length of each wait for a retry."""
     task: str = ""
     task_name: str = ""
 

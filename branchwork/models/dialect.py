@@ -41,6 +41,8 @@ class Dialect:
         self._tools, self._schema = info.native_tools and settings.profile != "small", True
         self._changes: dict[str, str | None] = {}
         self._has_called = False
+        self.takes_tools = False
+        """Whether the model has made a call, or a probe with tools has been answered."""
         self._misses = 0
 
     @property
@@ -87,7 +89,7 @@ class Dialect:
             self._change(field, said)
         elif _names_own_field(said, body):
             self.takes_own_fields = False
-        elif auto and prompt.tools and not self._has_called and _ABOUT_TOOLS.search(said):
+        elif self.doubts_tools(fault, prompt):
             self._give_up_tools("rejects tools")
         elif auto and prompt.json_schema and _ABOUT_SCHEMA.search(said):
             if self._schema:
@@ -97,11 +99,26 @@ class Dialect:
             return False
         return True
 
+    def way_back(self) -> Callable[[], None]:
+        """Takes back the fields that are given up from now on, for when that turns out not to help."""
+        changes, takes_own_fields = dict(self._changes), self.takes_own_fields
+
+        def take_back() -> None:
+            self._changes, self.takes_own_fields = changes, takes_own_fields
+
+        return take_back
+
+    def doubts_tools(self, fault: Fault, prompt: Prompt) -> bool:
+        """Whether the error may mean that the model takes none. It may also be about a call in this conversation."""
+        unproven = self._settings.call_mode == "auto" and not self.takes_tools
+        return unproven and bool(prompt.tools and _ABOUT_TOOLS.search(fault.said))
+
     def tools_were_dropped(self, request: Request, prompt: Prompt, output: Output, reply: Reply) -> bool:
         """A chat template with no place for tools leaves them out, and the server says nothing."""
         if not prompt.tools or self._settings.call_mode != "auto":
             return False
         self._has_called |= bool(output.calls)
+        self.takes_tools |= self._has_called
         if self._has_called or reply.message.calls:
             self._misses = 0
             return False

@@ -10,9 +10,9 @@ import httpx2
 
 from branchwork.config.settings import Settings
 from branchwork.data_structure.text import one_line, printable
-from branchwork.errors import ProviderError, Refused, UsageError
+from branchwork.errors import Declined, ProviderError, Refused, UsageError
 from branchwork.models.address import Address
-from branchwork.models.backoff import Backoff, out_of_retries
+from branchwork.models.backoff import USUAL_RETRIES, Backoff, out_of_retries
 from branchwork.models.base import Outage
 from branchwork.models.client import Client, Credentials, Timeouts
 from branchwork.models.faults import Fault
@@ -22,6 +22,9 @@ LOCAL_PATIENCE = 4
 
 _LONG_WAIT = 1_800
 _BUSY = (429, 502, 503, 504, 529)
+_PROBES = 4
+_PROBES_IF_BUSY = 30  # A server that sheds load may take short requests long before it takes others.
+_PROBE_AFTER_SECONDS = 120
 
 T = TypeVar("T")
 
@@ -47,10 +50,20 @@ class Endpoint:
                 f"Cannot use {address.url}: {self.quote(error)}. Check the URL, and any proxy or certificate settings."
             ) from None
 
-    async def with_retries(self, attempt: Callable[[Timeouts], Awaitable[T]], streams: bool, longest_wait: float) -> T:
-        """Retry what may pass. Raises Fault where another request may do better, and otherwise ProviderError."""
+    async def with_retries(
+        self,
+        attempt: Callable[[Timeouts], Awaitable[T]],
+        streams: bool,
+        longest_wait: float,
+        probe: Callable[[], Awaitable[bool]] | None = None,
+        on_wait: Callable[[str], None] | None = None,
+    ) -> T:
+        """Retry what may pass. Raises Fault where another request may do better, and otherwise ProviderError.
+
+        `probe` tells whether the endpoint answers a short request. While it does, there is no outage to wait out.
+        """
         failures: Counter[str] = Counter()
-        most, began, waited = self._settings.max_retries, time.monotonic(), 0.0
+        most, began, waited, answered = self._settings.max_retries, time.monotonic(), 0.0, 0
         while True:
             await self._backoff.wait()
             try:
@@ -67,7 +80,7 @@ class Endpoint:
             # With a fallback, the two models take turns for as long as both are down.
             patient = passes and not self._settings.fallback_model
             waited = max(waited, time.monotonic() - began)
-            if (
+            gives_up = (
                 fault.kind in ("key", "credit", "spend_limit", "blocked")
                 or out_of_retries(failures.total(), most, patient)
                 or (
@@ -75,7 +88,13 @@ class Endpoint:
                 )
                 or (failures["unreachable"] > 1 and not self.client.has_answered)
                 or asked + (waited if patient or asked > _LONG_WAIT else 0) > longest_wait
-            ):
+            )
+            needed = self._probes_needed(fault)
+            due = gives_up or failures.total() + _PROBES > USUAL_RETRIES + 1 or waited > _PROBE_AFTER_SECONDS
+            answered = answered + 1 if probe and needed and due and await probe() else 0
+            if answered and (answered >= needed or (gives_up and needed <= _PROBES)):
+                raise self.declined(fault)
+            if gives_up:
                 problem = self.explain(fault)
                 if isinstance(problem, Outage):
                     problem.passes = passes
@@ -85,10 +104,23 @@ class Endpoint:
             delay = self._backoff.hold(failures.total(), fault.retry_after, fault.resets_in)
             if delay >= 2:
                 left = f", and for up to {_span(longest_wait - waited)}" if patient and waited < longest_wait else ""
-                self._notify(
-                    f"{self.address.url} failed ({self._detail(fault)}). Trying again in {_span(delay)}{left}."
-                )
+                at = time.strftime(" (at %H:%M)", time.localtime(time.time() + delay)) if delay > 120 else ""
+                notice = f"{self.address.url} failed ({self._detail(fault)}). Trying again in {_span(delay)}{at}{left}."
+                for tell in filter(None, (self._notify, on_wait)):
+                    tell(notice)
             waited += delay
+
+    def _probes_needed(self, fault: Fault) -> int:
+        """How many answered in a row show that the request itself is at fault, or 0 if none would."""
+        if fault.kind == "key":  # A firewall answers 403 to a text that it takes for an attack.
+            return int(fault.status == 403)
+        if self._settings.max_retries is not None or self._settings.fallback_model:
+            return 0
+        # A short request passes under a limit on tokens.
+        if fault.kind not in ("transient", "silent", "timeout") or fault.status in (402, 429):
+            return 0
+        busy = fault.status in (503, 529) or "overloaded" in fault.said or fault.retry_after or fault.resets_in
+        return _PROBES_IF_BUSY if busy else _PROBES
 
     def _is_outage(self, fault: Fault) -> bool:
         """As against a wrong address, a reply that takes too long to write, or one that the server cannot parse."""
@@ -130,6 +162,10 @@ class Endpoint:
         if fault.status in (404, 405) or 300 <= fault.status < 400:
             advice = "Check --model, and --base-url, which usually ends in /v1"
         return Refused(f"{url} rejected the request ({detail}). {advice}.")
+
+    def declined(self, fault: Fault) -> Declined:
+        advice = " A higher request_timeout may help." if fault.kind == "timeout" else ""
+        return Declined(f"{self.address.url} answers other requests, but not this one ({self._detail(fault)}).{advice}")
 
     def quote(self, said: object) -> str:
         """An endpoint's words as one safe line. Some repeat the key that they were sent."""

@@ -56,7 +56,7 @@ class WithFallback:
         except Outage as outage:
             if model is self._fallback:
                 self._current = self._first
-                await self._wait_for_either(outage)
+                await self._wait_for_either(outage, request)
                 raise ModeChanged(f"{self._first.name} is tried again.", Usage()) from None
             self._first_passes = outage.passes
             if self._current is model:
@@ -69,11 +69,12 @@ class WithFallback:
             self._current = self._first
         return reply
 
-    async def _wait_for_either(self, outage: Outage) -> None:
+    async def _wait_for_either(self, outage: Outage, request: Request) -> None:
         """Raises the fallback's outage if neither model is expected back."""
         self._both_down.append(now := time.monotonic())
         if not (outage.passes or self._first_passes) or now - self._both_down[0] > LONGEST_RETRY_AFTER:
             raise outage
         delay = self._backoff.hold(len(self._both_down), None, None)
-        self._notify(f"{outage.cause}. Trying {self._first.name} again in {delay:.0f} s.")
+        for tell in filter(None, (self._notify, request.on_wait)):
+            tell(f"{outage.cause}. Trying {self._first.name} again in {delay:.0f} s.")
         await self._backoff.wait()

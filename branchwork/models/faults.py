@@ -100,8 +100,8 @@ def _kind(status: int, said: str, asks_to_retry: bool) -> Kind:
         return "transient"
     if status == 402 or _CREDIT.search(said):
         return "credit"
-    if status == 429:
-        return "transient"
+    if status == 429:  # One that is larger than a whole minute's limit never passes.
+        return "overflow" if "request too large" in said else "transient"
     if status == 413 or _OVERFLOW.search(said):
         return "overflow"
     if _FILTERED.search(said):

@@ -3,14 +3,15 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from branchwork.config.settings import Settings
-from branchwork.data_structure.messages import CallMode, Reply, Usage
+from branchwork.data_structure.messages import CallMode, Message, Reply, Usage
 from branchwork.data_structure.pictures import PICTURE_TOKENS, pictures_in, without_pictures
 from branchwork.data_structure.text import estimate_tokens
+from branchwork.errors import ProviderError, Refused
 from branchwork.models.backoff import LONGEST_DELAY, LONGEST_RETRY_AFTER
-from branchwork.models.base import ContextOverflow, ModeChanged, Request
+from branchwork.models.base import PROBE, ContextOverflow, ModeChanged, Request
 from branchwork.models.client import Timeouts
 from branchwork.models.dialect import Dialect
 from branchwork.models.discovery import Discovery, ModelInfo
@@ -34,6 +35,7 @@ _BUILD = {"chat": chat.build, "responses": responses.build, "messages": messages
 _GATHER = {"chat": chat_stream.gather, "responses": responses.gather, "messages": messages.gather}
 _PARSE = {"chat": chat.parse, "responses": responses.parse, "messages": messages.parse}
 _MOST_ADJUSTMENTS = 24
+_PROBE = Message(role="user", content=PROBE)
 _OUTPUT_LIMITS = {"max_tokens", "max_completion_tokens", "max_output_tokens"}
 
 
@@ -99,10 +101,13 @@ class ServedModel:
         self._warn_if_cut(output.tokens.prompt, prompt)
         return reply
 
-    async def _ask(self, request: Request, mode: CallMode) -> tuple[Prompt, dict[str, Any], Output, str]:
+    async def _ask(
+        self, request: Request, mode: CallMode, retries: bool = True
+    ) -> tuple[Prompt, dict[str, Any], Output, str]:
         """Send the request, again without whatever the endpoint rejects."""
         dialect, window, withheld = self.dialect, self.context_window, self._withheld
         fewer_pictures: Iterator[Withheld] | None = None
+        take_back = dialect.way_back()
         for _ in range(_MOST_ADJUSTMENTS):
             url = self.endpoint.address.route(dialect.api, self.name)
             origin = f"{self.name} at {url}"
@@ -111,12 +116,14 @@ class ServedModel:
             effort = self._effort_fields()
             body = self._body(prompt, effort | self._options_for(request), origin)
             try:
-                output = await self._generate(url, body, request, prompt)
+                output = await self._generate(url, body, request, prompt, retries)
                 self._withheld |= withheld  # Only now is it known that those pictures were at fault.
                 return prompt, body, output, origin
             except Fault as error:
                 fault = error
             if fault.kind == "filtered":
+                if await self._probe(request) == "filtered":
+                    raise self.endpoint.explain(fault)
                 return prompt, body, Output(problem="filtered", refusal=str(fault)), origin
             has_pictures = bool(pictures_in(prompt.messages))
             if has_pictures and says_it_takes_none(fault):
@@ -131,6 +138,9 @@ class ServedModel:
                 self._shrink(window, fault.window, _estimate(body, prompt))
                 message = f"The request does not fit the context window of {self.name}: {self.endpoint.quote(fault)}."
                 raise ContextOverflow(message, fault.window)
+            has_called = any(message.calls for message in prompt.messages)
+            if has_called and dialect.doubts_tools(fault, prompt) and await self._answers(request):
+                dialect.takes_tools = True
             if (has_pictures and is_about_pictures(fault)) or not dialect.learn_from_rejection(fault, prompt, body):
                 fewer_pictures = fewer_pictures or withheld.alternatives(request.messages, self.endpoint.quote(fault))
                 if not has_pictures or (fewer := next(fewer_pictures, None)) is None:
@@ -138,7 +148,27 @@ class ServedModel:
                 withheld = fewer
             if request.functions and self.mode(request.executing) != mode:
                 raise ModeChanged(f"{self.name} rejects {mode} mode.", Usage())
-        raise self.endpoint.explain(fault)
+        take_back()
+        raise self.endpoint.declined(fault) if await self._answers(request) else self.endpoint.explain(fault)
+
+    async def _answers(self, request: Request, retries: bool = True) -> bool:
+        return await self._probe(request, retries) == "answered"
+
+    async def _probe(self, request: Request, retries: bool = True) -> Literal["answered", "filtered", "failed"]:
+        """What the endpoint makes of the same orders, functions and fields, without the conversation."""
+        if request.messages[-1:] == (_PROBE,):
+            return "failed"
+        orders = (message for message in request.messages if message.role == "system")
+        short = replace(request, messages=(*orders, _PROBE), on_text=None, task="", task_name="")
+        try:
+            prompt, body, output, _ = await self._ask(short, self.mode(request.executing), retries)
+        except (ProviderError, ContextOverflow) as error:
+            if retries and not isinstance(error, Refused | ContextOverflow):  # It says more than the first fault did.
+                raise
+            return "failed"
+        if request.on_lost:
+            request.on_lost(self._usage(output, body, prompt))
+        return "filtered" if output.problem == "filtered" else "answered"
 
     def _effort_fields(self) -> dict[str, Any]:
         """Those that the user has not set. An output limit may be set under any of its names."""
@@ -166,7 +196,9 @@ class ServedModel:
         # Servers refuse these without tools.
         return {key: value for key, value in body.items() if key not in ("tool_choice", "parallel_tool_calls")}
 
-    async def _generate(self, url: str, body: dict[str, Any], request: Request, prompt: Prompt) -> Output:
+    async def _generate(
+        self, url: str, body: dict[str, Any], request: Request, prompt: Prompt, retries: bool
+    ) -> Output:
         gather, parse, on_text = (
             _GATHER[self.dialect.api],
             _PARSE[self.dialect.api],
@@ -185,7 +217,8 @@ class ServedModel:
                     request.on_lost(usage.model_copy(update={"estimated": True}))
                 raise
 
-        return await self.endpoint.with_retries(attempt, bool(body.get("stream")), self._longest_wait)
+        probe, longest_wait = partial(self._answers, request, retries=False), self._longest_wait if retries else -1
+        return await self.endpoint.with_retries(attempt, bool(body.get("stream")), longest_wait, probe, request.on_wait)
 
     def _shrink(self, believed: int, named: int | None, size: int) -> None:
         """Afterwards the window is under the size that failed, so that a caller who fits it sends less."""

@@ -1,4 +1,4 @@
-"""Why a running run has no news. A wait in an outage is no event, so the journal alone does not say."""
+"""Why a running run has no news."""
 
 import time
 from contextlib import suppress
@@ -11,7 +11,9 @@ _LONG_SECONDS = 120
 
 
 def silence(home: Path, state: RunState) -> str:
-    """A detached run's last notice, if it came after its last event; or else how long it has been, if that is long."""
+    """An outage; a detached run's last notice, if it came after its last event; or how long it has been, if long."""
+    if state.outage:
+        return state.outage
     with suppress(OSError, IndexError):
         if (path := notices_of(home, state.id)).stat().st_mtime > state.time:
             return path.read_text("utf-8", "replace").strip().splitlines()[-1]

@@ -75,6 +75,10 @@ def _of_work(event: ev.Event) -> Words | None:
             return Words(f"{event.agent} began its work")
         case ev.Progressed():
             return Words(event.text, event.detail)
+        case ev.Waiting():
+            return Words(event.text)
+        case ev.Declined():
+            return Words("Got no answer" if event.final else "Will ask again with less context", event.reason, "bad")
         case ev.Mapped():
             return Words(f"Made a subtask for each of {len(event.items):,} items")
         case ev.WorkPaused():

@@ -130,7 +130,7 @@ class ServedRuns:
             self._records.catch_up(state)
         result = with_checks_under_way(self._records.result(state), state)
         more = {"error": drive.error} if drive and drive.error else {}
-        if result.status == "running":  # A wait in an outage is no event.
+        if result.status == "running":
             more["notice"] = (drive and drive.notice) or silence(self._records.home, state)
         return state_of(result) | more
 

@@ -8,6 +8,7 @@ from typing import Any
 from branchwork.data_structure.messages import Call
 from branchwork.data_structure.notes import CONDENSING
 from branchwork.errors import Refused
+from branchwork.models.base import PROBE
 
 
 @dataclass(frozen=True)
@@ -76,15 +77,7 @@ class Player:
     def answer(self, seen: Seen) -> Raw | tuple[str, list[Call]]:
         if seen.condensing and not callable(self._script):
             return "", []  # A list cannot foresee where this comes, so the text is cut instead.
-        with self._lock:
-            number = len(self.requests)
-            self.requests.append(seen)
-        if callable(self._script):
-            reply = self._script(seen)
-        elif number < len(self._script):
-            reply = self._script[number]
-        else:
-            raise Refused(f"The script has no reply for request {number + 1}.")
+        reply = self._to_probe(seen) if PROBE in seen.last else self._next(seen)
         if isinstance(reply, Raw):
             return reply
         if isinstance(reply, str):
@@ -94,6 +87,27 @@ class Player:
         if isinstance(reply, Sequence) and all(isinstance(item, Call) for item in reply):
             return "", [item for item in reply if isinstance(item, Call)]
         raise TypeError(f"A scripted reply is a string, a call, a list of calls or Raw, not {reply!r}")
+
+    def _next(self, seen: Seen) -> Scripted:
+        with self._lock:
+            number = len(self.requests)
+            self.requests.append(seen)
+        if callable(self._script):
+            return self._script(seen)
+        if number < len(self._script):
+            return self._script[number]
+        raise Refused(f"The script has no reply for request {number + 1}.")
+
+    def _to_probe(self, seen: Seen) -> Scripted:
+        """A list cannot foresee one, and a function need not expect one."""
+        if not callable(self._script):
+            raise Refused("The script has no reply for a probe.")
+        try:
+            return self._script(seen)
+        except Refused:
+            raise
+        except Exception:
+            return "OK"
 
 
 def tokens(characters: int) -> int:

@@ -144,7 +144,7 @@ class Reader:
 
     def _pending(self, state: RunState) -> views.Pending:
         notice = last_notice(self.home, state.id, since=state.time) if state.status == "running" else ""
-        return views.Pending(self._unread(state), printable(notice))
+        return views.Pending(self._unread(state), printable(state.outage or notice))
 
     def _unread(self, state: RunState) -> tuple[str, ...]:
         """What PlanRefine has not seen, whether it is on record yet or still in the inbox."""

@@ -124,3 +124,22 @@ def test_a_question_that_waits_for_someone_is_announced(workspace, mail, monkeyp
     model = ScriptedModel(script(plan=PLAN, execute=ASKS))
     branchwork.run("Do it", workspace=workspace, model=model, ask=True, human=Away(), notify=f"cat >> {mail}")
     assert mail.read_text().splitlines()[0].endswith(": has a question")
+
+
+@pytest.mark.parametrize("flags", [["--detach"], []])
+def test_an_outage_is_seen_from_another_process_for_as_long_as_it_lasts(command, endpoint, flags):
+    endpoint(script(plan=PLAN, execute=Raw(503, "Down", {"Retry-After": "600"})))
+    with terminal("run", "Paint it", *flags) as started:
+        try:
+            started.expect(["branchwork attach", "Trying again"])
+            with terminal("attach") as watching:
+                watching.expect("Trying again")
+            command("steer", "Use teal")
+            shown = command("show").out
+            assert "HTTP 503: Down" in shown and "waiting out an outage" in shown
+            command("pause")
+            while command("show", "--json").json["status"] == "running":
+                time.sleep(0.05)
+            assert "waiting out" not in command("show").out
+        finally:
+            command("cancel")

@@ -123,7 +123,7 @@ def test_the_wait_for_an_outage_ends_after_a_day(workspace, monkeypatch):
     monkeypatch.setattr(backoff.Backoff, "wait", no_wait)
     monkeypatch.setattr(backoff, "FIRST_DELAY", 10_000)
     monkeypatch.setattr(backoff, "LONGEST_DELAY", 10_000)
-    with ScriptedServer(down_for(12, Raw(503, "Down"))) as server:
+    with ScriptedServer(down_for(1_000, Raw(503, "Down"))) as server:
         result = start(plan(*parts(1)), workspace, base_url=server.url, **QUICK)
     assert (result.status, "keeps failing" in result.message, len(server.requests) > 9) == ("paused", True, True)
 

@@ -28,6 +28,7 @@ PROBLEMS = {
     "cut": "Your reply was cut off at the output limit, so nothing in it was run. Reply more briefly; write a long "
     "file in parts, with append.",
     "filtered": "The provider's content filter blocked the reply.",
+    "refused": "The provider did not answer the last request.",
 }
 
 
@@ -61,6 +62,10 @@ def validated(context: AgentContext, name: str, kind: type[A], given: dict[str, 
         for field in sorted(set(unknown) - property_names(function.parameters))[:3]:
             context.log.warn(f"the model gave {name} a field that has no effect: {one_line(field, 40)}")
     return arguments
+
+
+def why_declined(problem: str | None, said: str) -> str:
+    return said if problem == "refused" else f"{PROBLEMS['filtered']} {one_line(said, 300)}".strip()
 
 
 def refusal(context: AgentContext, call: Call, reason: str) -> Events:

@@ -43,7 +43,7 @@ class Metered:
         texts = [text for message in request.messages for text in (message.content, *map(call_text, message.calls))]
         tokens = sum(map(estimate_tokens, texts)) + function_tokens(request.functions)
         tokens += PICTURE_TOKENS * len(pictures_in(request.messages))
-        request = replace(request, on_text=self._show, on_lost=partial(self._lost, request.ability))
+        request = replace(request, on_text=self._show, on_lost=partial(self._lost, request.ability), on_wait=self._wait)
         asking = ASKED_IN.set(self._context)
         try:
             with self._context.reserve(self._model, tokens):
@@ -56,6 +56,9 @@ class Metered:
             self._show("")
         self.usage += self.last.usage
         return self.last
+
+    def _wait(self, text: str) -> None:
+        self._context.log.record(ev.Waiting(task=self._context.task.id, text=text))
 
     def _lost(self, ability: str, usage: Usage) -> None:
         """The request's own reservation is still held, and now stands for its retry."""

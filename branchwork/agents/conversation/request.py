@@ -8,6 +8,7 @@ from branchwork.agents.briefing import instructions, preface
 from branchwork.agents.briefing.sections import Briefing, notes
 from branchwork.agents.context import AgentContext, Events
 from branchwork.agents.conversation.condensing import can_condense, summarise_steps
+from branchwork.agents.conversation.declining import left_out
 from branchwork.agents.conversation.history import History
 from branchwork.agents.conversation.metering import function_tokens
 from branchwork.data_structure.conversation import Turn
@@ -128,6 +129,7 @@ def _turns(context: AgentContext, agent: Speaker, tokens: int) -> list[Message]:
 
 def _opening(context: AgentContext, agent: Speaker, told: dict[str, Any], tokens: int) -> tuple[dict[str, Any], int]:
     """The briefing, cut until it leaves room for the turns. The user's own words are the last to be cut."""
+    told = told | left_out(context)
     values = told | {"mode": context.mode}
     if context.stage != "refine" and context.state.steering:  # A message also reaches work that is under way.
         values["notes"] = notes(context.state, context.task, context.budget)

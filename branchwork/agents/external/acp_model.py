@@ -10,8 +10,9 @@ from branchwork.agents.external.acp_turn import AcpTurn, Thread
 from branchwork.agents.scratch import LOOKING_TOOLS, SHELL_BEFORE
 from branchwork.data_structure.messages import CallMode, Message, Reply, Usage
 from branchwork.data_structure.run import events as ev
+from branchwork.data_structure.subtask import ROOT
 from branchwork.data_structure.text import clip
-from branchwork.errors import ProviderError
+from branchwork.errors import Declined, ProviderError
 from branchwork.models.base import Request
 from branchwork.models.loose_json import dumps
 from branchwork.models.modes import json_calls
@@ -71,7 +72,7 @@ class AcpModel:
         except BaseException as error:
             context.log.record(*(ev.Spent(task=task, ability=request.ability, usage=usage) for usage in used))
             if isinstance(error, TurnFailed):
-                raise ProviderError(str(error)) from error
+                raise (ProviderError if task == ROOT else Declined)(str(error)) from error
             raise
         # A check that names the copy would look for it after it has gone.
         words = words.replace(str(turn.lodging.folder), ".")

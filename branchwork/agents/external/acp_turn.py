@@ -15,6 +15,7 @@ from branchwork.agents.context import RunContext
 from branchwork.agents.external.handout import hand_out
 from branchwork.data_structure.messages import Usage
 from branchwork.data_structure.questions import Pause, approval
+from branchwork.data_structure.run import events as ev
 from branchwork.data_structure.run.state import RunState
 from branchwork.data_structure.text import clip, one_line
 from branchwork.errors import ToolError
@@ -105,6 +106,9 @@ class AcpTurn:
         state = self.context.log.state
         if (limit := state.limits.max_time) is not None and state.seconds >= limit:
             raise _reached(f"{limit:g} seconds", "--max-time")
+
+    def wait(self, text: str) -> None:
+        self.context.log.record(ev.Waiting(task=self.task, text=text))
 
     def afford(self, usage: Usage) -> None:
         self.context.afford(usage)

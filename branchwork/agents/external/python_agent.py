@@ -6,9 +6,11 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from branchwork.acp_client.program import TurnFailed
 from branchwork.agents.base import PROMPTING, BaseAgent, Prompting
 from branchwork.agents.briefing import instructions
 from branchwork.agents.context import AgentContext, Events
+from branchwork.agents.conversation import declining
 from branchwork.agents.conversation.function_calls import MAX_RESULT
 from branchwork.agents.executor import ExecutorAgent, WorkBriefing, failed_attempt
 from branchwork.agents.external.work_context import Task, WorkContext
@@ -18,7 +20,7 @@ from branchwork.checks.values import BadValue, as_json
 from branchwork.data_structure.questions import Pause, approval
 from branchwork.data_structure.run import events as ev
 from branchwork.data_structure.text import clip
-from branchwork.errors import JournalError
+from branchwork.errors import Declined, JournalError, ProviderError
 from branchwork.prompts.templates import render
 from branchwork.threads import call_users, failure_of
 from branchwork.workspace.writing import Writing
@@ -38,7 +40,8 @@ class PythonAgent(ExecutorAgent):
     def _prompt(self, context: AgentContext) -> str:
         told, given = WorkBriefing.of(context), context.state.start.instructions
         nested = instructions.nested(given, self.texts_naming_files(context), (), context.budget.instructions)
-        own = render(PROMPTING.get().templates["user"], told.model_dump() | {"mode": "tools", "last": False})
+        values = told.model_dump() | declining.left_out(context) | {"mode": "tools", "last": False}
+        own = render(PROMPTING.get().templates["user"], values)
         if follow_up := context.conversation.follow_up:
             own += f"\n\nThat was done, with this result:\n{clip(context.task.result, 4_000)}\n\n{follow_up}"
         return "\n\n".join([told.instructions, *nested.values(), own]).strip()
@@ -72,6 +75,12 @@ class PythonAgent(ExecutorAgent):
                 raise
             session.pause = session.pause or (error if isinstance(error, Pause) else None)
             # Other frameworks wrap what passes through them, so the error itself cannot tell a pause from a fault.
+            if isinstance(fault := session.pause or error, Declined | TurnFailed):
+                try:
+                    given_up = declining.give_up(context, str(fault), broke_down=isinstance(fault, TurnFailed))
+                    return [*given_up, *failed_attempt(context, str(fault))]
+                except ProviderError as too_many:
+                    session.pause = too_many
             if session.pause is None:
                 return failed_attempt(context, f"{name} raised {failure_of(error)}")
             context.log.record(ev.WorkPaused(task=task.id, text=f"The run paused in the last attempt, {_UNKNOWN}."))

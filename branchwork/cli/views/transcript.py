@@ -11,11 +11,12 @@ from branchwork.data_structure.subtask import ROOT
 from branchwork.data_structure.tree import Tree
 from branchwork.report.wording import details, title, words_for
 
-# Bookkeeping, or said better by the calls that follow, a warning or the command's last words.
+# Bookkeeping, or said better by the calls that follow, a warning, a notice or the command's last words.
 _UNTOLD = (
     ev.SnapshotTaken,
     ev.Checkpoint,
     ev.Spent,
+    ev.Waiting,
     ev.Ticked,
     ev.SkipAsked,
     ev.Examined,

@@ -27,7 +27,9 @@ class _Row(NamedTuple):
 def tree_lines(state: RunState, marks: Marks, height: int, idle: float = 0.0, driven: bool = True) -> list[Text]:
     """At most `height` lines. `idle` is the time at work since the last event."""
     status = "interrupted" if state.status == "running" and not driven else state.status
-    actions = state.actions | checks_under_way(state) if status == "running" else {}
+    actions = (
+        {task: state.action(task) for task in state.actions} | checks_under_way(state) if status == "running" else {}
+    )
     actions |= {each.task: f"asks you: {each.text}" for each in state.questions.values() if each.kind == "ask"}
     lines = [_heading(state, idle), *_news(state)]
     for row in _fitted(list(_rows(state, actions)), height - len(lines)):

@@ -218,6 +218,23 @@ class Progressed(Event):
     detail: str = ""
 
 
+class Waiting(Event):
+    """Its request has failed, and will be sent again after a while."""
+
+    type: Literal["waiting"] = "waiting"
+    text: str
+
+
+class Declined(Event):
+    """The provider will not serve this conversation. Unless that is `final`, it is asked again with less context."""
+
+    type: Literal["declined"] = "declined"
+    reason: str
+    final: bool = True
+    broke_down: bool = False
+    """The replies were empty, or a coding agent crashed or stopped short. Less context would not mend that."""
+
+
 class WorkPaused(Event):
     """The run had to pause within an agent's `work`. The next attempt is told `text`, and none has failed."""
 

@@ -12,6 +12,7 @@ from branchwork.data_structure.run.folding.hunting import apply_hunting
 from branchwork.data_structure.run.folding.notes import apply_notes
 from branchwork.data_structure.run.folding.person import apply_person
 from branchwork.data_structure.run.folding.progress import apply_progress, apply_verification
+from branchwork.data_structure.run.folding.provider import apply_provider
 from branchwork.data_structure.run.folding.side_by_side import apply_side_by_side
 from branchwork.data_structure.run.state import RunState
 from branchwork.data_structure.subtask import ROOT, Subtask
@@ -53,6 +54,7 @@ def apply(state: RunState, event: ev.Event) -> None:
         state.seconds += max(0.0, event.time - state.time)
     state.seq, state.time = event.seq, event.time
     _apply_workspace(state, event)
+    apply_provider(state, event)
     if state.start.branch:
         apply_branch(state, event)
     if state.ended and isinstance(event, ev.Dropped):

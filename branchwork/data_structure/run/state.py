@@ -125,6 +125,12 @@ class RunState:
 
     refinement: Refinement | None = None
     stalls: StallDetector = field(default_factory=StallDetector)
+    declined: set[str] = field(default_factory=set)
+    """The subtasks of which a provider has declined a request."""
+    declined_in_a_row: set[str] = field(default_factory=set)
+    """Those for which that was final, since a subtask was last done or the run was resumed."""
+    waits: dict[str, str] = field(default_factory=dict)
+    """By subtask: why its request waits for a retry, the latest last."""
     repairs: int = 0
     """Those since a subtask was last done with nothing of it left to mend."""
     replans: int = 0
@@ -162,6 +168,14 @@ class RunState:
     @property
     def ended(self) -> bool:
         return self.status in ENDED
+
+    @property
+    def outage(self) -> str:
+        """What the run is waiting out, if anything."""
+        return next(reversed(self.waits.values()), "")
+
+    def action(self, task: str) -> str:
+        return "waiting out an outage" if task in self.waits else self.actions.get(task, "")
 
     @property
     def waits_for_person(self) -> bool:

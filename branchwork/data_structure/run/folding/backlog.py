@@ -65,7 +65,9 @@ def _drop(state: RunState, task: Subtask) -> None:
         now = {"status": "fixed", "owner": finding.task} if is_anothers else {"status": "concern"}
         state.findings[finding.id] = finding.model_copy(update=now)
     state.questions = {key: each for key, each in state.questions.items() if each.task not in gone}
-    state.answers.append(f"Subtask {task.id} ({one_line(task.name, 200)}) is dropped: it is no part of the goal now.")
+    # Every later briefing holds this, so it must not repeat words that the provider has declined.
+    name = "" if task.id in state.declined else f" ({one_line(task.name, 200)})"
+    state.answers.append(f"Subtask {task.id}{name} is dropped: it is no part of the goal now.")
     state.answer, state.verification = None, Verification()
     forget_settled_questions(state)
     state.asking -= {each.id for each in state.blocked.values()}

@@ -1,0 +1,157 @@
+"""A request that gets no answer costs its own item at most. What every request meets costs none."""
+
+import pytest
+
+import branchwork
+from branchwork.cli import main
+from branchwork.models import backoff
+from branchwork.testing import Raw, ScriptedServer, call
+from tests.acp_agents.conftest import agent, home  # noqa: F401
+from tests.models.support import error
+from tests.scripts import script, stage, steps, submit, turn, write
+
+LIST = "- [ ] First\n- [ ] Second, a HAZARD\n- [ ] Third\n- [ ] Fourth\n- [ ] Fifth\n"
+ALL_BUT_THE_SECOND = ["done", "failed", "done", "done", "done"]
+WORKS = script(execute=lambda seen: steps(write(f"{seen.task}.txt"), submit())(seen))
+MALFORMED = error(400, "An assistant message with a tool call must be followed by tool messages")
+
+
+@pytest.fixture(autouse=True)
+def backlog(put, monkeypatch):
+    monkeypatch.setattr(backoff, "LONGEST_DELAY", 0.001)
+    put("tasks.md", LIST)
+
+
+def night(workspace, server, **flags):
+    return branchwork.run(plan=workspace / "tasks.md", workspace=workspace, base_url=server.url, **flags)
+
+
+def failing(when, fault):
+    return ScriptedServer(lambda seen: fault if when(seen) else WORKS(seen))
+
+
+def statuses(result):
+    return [task.status for task in result.tasks]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        error(400, "Unsuitable input"),
+        error(400, "Unsuitable input", code="content_filter"),
+        error(403, "Unsuitable input"),
+        error(500, "Unsuitable input"),
+        error(400, "Unsuitable input", code="tool_use_failed"),
+    ],
+)
+def test_words_that_the_endpoint_will_not_take_fail_only_their_item(workspace, fault):
+    with failing(lambda seen: "HAZARD" in seen.text, fault) as server:
+        result = night(workspace, server)
+        assert (result.status, statuses(result)) == ("failed", ALL_BUT_THE_SECOND)
+        assert "Unsuitable input" in result.message
+        assert main(["skip", "--task", "2", "-C", str(workspace)]) == 0
+        assert branchwork.resume(workspace=workspace).status == "done"
+
+
+@pytest.mark.parametrize("fault", [MALFORMED, error(503, "Reset"), Raw(drop=True)])
+@pytest.mark.parametrize("role", ["execute", "judge"])
+def test_a_conversation_that_gets_no_answer_is_replaced_by_a_new_one(workspace, role, fault):
+    def serve(seen):
+        if seen.task == "2" and stage(seen) == role and not met:
+            met.append(seen)
+            return call("read_file", path="odd.txt")
+        return fault if turn(seen) and "odd.txt" in str(seen.messages) else WORKS(seen)
+
+    met = []
+    with ScriptedServer(serve) as server:
+        result = night(workspace, server)
+    assert (result.status, [task.attempts for task in result.tasks]) == ("done", [1, 2, 1, 1, 1])
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [error(400, "No such parameter"), error(404, "No such model"), error(403, "No"), error(400, "content_filter")],
+)
+def test_what_every_request_gets_pauses_at_once_and_costs_no_attempt(workspace, fault):
+    broken = [True]
+    with failing(lambda seen: broken, fault) as server:
+        assert (night(workspace, server).status, len(server.requests)) == ("paused", 1)
+        broken.clear()
+        result = branchwork.resume(workspace=workspace)
+    assert (result.status, {task.attempts for task in result.tasks}) == ("done", {1})
+
+
+@pytest.mark.parametrize("fault", [MALFORMED, error(400, "Refused", code="content_filter")])
+def test_what_every_item_meets_and_no_short_request_pauses_at_the_third(workspace, fault):
+    with failing(turn, fault) as server:
+        result = night(workspace, server)
+    assert (result.status, statuses(result)) == ("paused", ["failed", "failed", "doing", "todo", "todo"])
+
+
+@pytest.mark.parametrize(
+    ("fault", "every_nth_probe_passes"), [(error(500, "Oops"), 99), (error(500, "Oops"), 3), (error(429, "Tokens"), 1)]
+)
+def test_an_outage_is_still_waited_out(workspace, fault, every_nth_probe_passes):
+    failed = []
+
+    def down(seen):
+        failed.extend([seen] * (seen.task == "2"))
+        return 0 < len(failed) < 40 and (seen.task or len(failed) % every_nth_probe_passes)
+
+    with failing(down, fault) as server:
+        result = night(workspace, server)
+    assert (result.status, {task.attempts for task in result.tasks}) == ("done", {1})
+
+
+def test_a_malformed_conversation_does_not_take_the_tools_from_a_resumed_run(workspace, caplog):
+    faults = [error(401, "No key")]
+    with ScriptedServer(lambda seen: faults[0] if seen.task == "1" and turn(seen) else WORKS(seen)) as server:
+        assert night(workspace, server).status == "paused"
+        faults[0] = MALFORMED
+        assert statuses(branchwork.resume(workspace=workspace))[1:] == ["done"] * 4
+    assert "rejects tools" not in caplog.text
+
+
+def test_a_request_that_is_over_a_whole_minutes_limit_is_shortened(workspace, put):
+    put("big.txt", "many words here\n" * 700)
+    limit = error(429, "Request too large for m on tokens per min (TPM): Limit 10000, Requested 11000.")
+    replies = iter([call("read_file", path="big.txt", offset=at) for at in range(1, 5)])
+    reads = script(execute=lambda seen: next(replies, submit()))
+    with ScriptedServer(lambda seen: limit if seen.size > 40_000 else reads(seen)) as server:
+        assert night(workspace, server).status == "done"
+    assert any(seen.size > 40_000 for seen in server.requests)
+
+
+@pytest.mark.parametrize("said", ["API Error: 400 Unsuitable input", "API Error: 500 Unsuitable input"])
+def test_words_that_a_coding_agents_provider_will_not_take_fail_only_their_item(workspace, agent, said):  # noqa: F811
+    command = agent(f"if 'HAZARD' in it.prompt: raise it.Refusal(-32603, {said!r})\nit.say('Done.')")
+    with ScriptedServer(WORKS) as server:
+        result = night(workspace, server, agent=command)
+    assert (statuses(result), "Unsuitable input" in result.message) == (ALL_BUT_THE_SECOND, True)
+
+
+def test_a_coding_agent_that_always_crashes_does_not_fail_the_whole_list(workspace, agent):  # noqa: F811
+    with ScriptedServer(WORKS) as server:
+        result = night(workspace, server, agent=agent("os._exit(1)"))
+    assert (result.status, statuses(result)[3:]) == ("paused", ["todo", "todo"])
+
+
+@pytest.mark.parametrize("said", ["Unable to connect to API (ECONNRESET)", "fetch failed", "Internal server error"])
+def test_a_coding_agents_outage_is_waited_out_though_it_names_no_status(workspace, put, agent, said):  # noqa: F811
+    put("tasks.md", "- [ ] First\n")
+    with ScriptedServer(WORKS) as server:
+        command = agent(f"if it.number < 3: raise it.Refusal(-32603, {said!r})\nit.say('Done.')")
+        result = night(workspace, server, agent=command)
+    assert (result.status, result.tasks[0].attempts) == ("done", 1)
+
+
+def test_an_endpoint_that_gives_only_empty_replies_does_not_fail_the_whole_list(workspace):
+    with ScriptedServer(lambda seen: "") as server:
+        result = night(workspace, server)
+    assert (result.status, statuses(result)[3:]) == ("paused", ["todo", "todo"])
+
+
+def test_a_field_is_not_given_up_for_a_refusal_that_only_happens_to_name_it(workspace):
+    with failing(lambda seen: seen.task == "2", error(400, "Malformed stream of messages")) as server:
+        assert statuses(night(workspace, server)) == ALL_BUT_THE_SECOND
+    assert all(seen.body.get("stream") for seen in server.requests if seen.task == "5")
