@@ -158,6 +158,7 @@ class TaskListResult(Record):
     items: tuple[str, ...]
     done: int
     dropped: int
+    notices: tuple[str, ...] = Field((), exclude=True)
 
     def __str__(self) -> str:
         dropped = f", {self.dropped:,} dropped" if self.dropped else ""
@@ -268,7 +269,9 @@ def _task_list(state: RunState) -> TaskListResult | None:
         return None
     items = [state.tree[each] for each in listed.items]
     done, dropped = sum(each.status == "done" for each in items), sum(each.deleted for each in items)
-    return TaskListResult(file=listed.name, items=tuple(listed.items), done=done, dropped=dropped)
+    return TaskListResult(
+        file=listed.name, items=tuple(listed.items), done=done, dropped=dropped, notices=listed.notices
+    )
 
 
 def _branch_details(state: RunState) -> BranchResult | None:

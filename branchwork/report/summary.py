@@ -100,7 +100,7 @@ def _open(result: Result) -> Iterator[str]:
     yield from _findings(result, "open")
     yield from _unfinished(result)
     # Notices are about the user's checkout, and no reviewer's business.
-    own = result.branch_details.notices if result.branch_details else ()
+    own = [notice for part in (result.branch_details, result.task_list) if part for notice in part.notices]
     yield from (_warning(each) for each in result.warnings if each not in own and each not in doubts)
     yield from _findings(result, "concern")
     yield from (f"- Not examined: {inline(one_line(each, 500))}" for each in not_examined(result))

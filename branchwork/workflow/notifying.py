@@ -23,6 +23,7 @@ UNANSWERED_SECONDS = 5.0
 """A question that is answered or pauses the run sooner gets no message of its own."""
 
 _MOST_QUESTIONS = 5
+_MOST_DOUBTS = 3
 _SCRIPTS = (".sh", ".py", ".js", ".mjs", ".ts", ".rb", ".pl", ".ps1", ".bat")
 _INTERPRETER = re.compile(r"(?:ba|z|da)?sh|source|\.|python[\d.]*|node|ruby|perl|php")
 _RECIPES = {
@@ -79,7 +80,8 @@ def message(state: RunState, error: str = "") -> str:
 
 def _details(state: RunState, error: str) -> Iterator[str]:
     yield one_line(state.start.goal.strip().partition("\n")[0], 100)
-    if listed := result_of(state).task_list:
+    result = result_of(state)
+    if listed := result.task_list:
         yield f"{listed}."
     elif tasks := state.tree.children(state.tree.root):
         yield f"{sum(each.status == 'done' for each in tasks)} of {len(tasks)} subtasks are done."
@@ -89,6 +91,8 @@ def _details(state: RunState, error: str) -> Iterator[str]:
     yield from (f"{each.task}: {one_line(each.text, 300) or 'The plan waits for your review.'}" for each in questions)
     if why := error or (state.message if not (questions and state.paused_for == "person") else ""):
         yield clip(why, 600)
+    doubts = [each.text for each in result.warning_details if each.about_checks]
+    yield from (f"Warning: {one_line(each, 300)}" for each in doubts[:_MOST_DOUBTS])
 
 
 def send(command: str, state: RunState, text: str, warn: Warn) -> None:

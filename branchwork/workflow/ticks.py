@@ -29,7 +29,7 @@ def placed(plan: Plan, root: Path, branch: Branch | None) -> Plan:
     if not branch and file.is_relative_to(root):
         found = {"in_workspace": file.relative_to(root).as_posix()}
     elif branch:
-        notice = f"{file.name} is not committed as it is, so its boxes are ticked in your own file, not on the branch"
+        notice = f"the branch lacks {file.name} or some of its items, so the boxes are ticked in your own file"
         found = {"notices": (*plan.task_list.notices, notice)}
         path = file.relative_to(branch.top).as_posix() if file.is_relative_to(branch.top) else ""
         if path and Worktree(branch).repository.ask("ls-tree", branch.base, "--", path):
@@ -61,6 +61,13 @@ def _read(file: Path) -> bytes | None:
     return None
 
 
+def _version(file: Path) -> tuple[int, ...]:
+    with suppress(OSError):
+        found = file.stat()
+        return found.st_ino, found.st_size, found.st_ctime_ns
+    return ()
+
+
 def _is_same(one: Path, other: Path) -> bool:
     with suppress(OSError):
         return one.samefile(other)
@@ -75,7 +82,7 @@ class Ticks:
 
     def __init__(self, log: Log, workspace: Workspace, task_list: TaskList, checkpoints: Watcher) -> None:
         self._log, self._state, self._workspace, self._list = log, log.state, workspace, task_list
-        self._checkpoints = checkpoints
+        self._checkpoints, self._missed = checkpoints, dict[str, object]()
         self.wrote, self.work_between = checkpoints.wrote, checkpoints.work_between
         start = log.state.start
         self.file = boxes.list_file(task_list, start.workspace, bool(start.branch))
@@ -118,12 +125,20 @@ class Ticks:
                 self._log.warn(f"subtask {task} was ticked in {self._list.name} and is not done, so it is open again")
 
     def catch_up(self) -> None:
-        """Tick what is done, and untick what is being done again. On a branch, a tick comes with its commit."""
-        tree, ticked = self._state.tree, self._state.ticked
+        """Tick what is done, and untick what is being done again. On a branch, a tick comes with its commit.
+
+        A box that is out of reach, as in a list that the user has stashed, is tried again when the file has changed.
+        """
+        tree, ticked, missed = self._state.tree, self._state.ticked, self._missed
         for task in () if self._list.committed else self._list.items:
-            if (done := tree[task].status == "done") != (task in ticked):
-                self.set(task, done)
+            done = tree[task].status == "done"
+            if missed[task] == (done, _version(self.file)) if task in missed else done == (task in ticked):
+                continue
+            missed.pop(task, None)
+            if self.set(task, done):
                 self._log.record(ev.Ticked(task=task, ticked=done))
+            else:
+                missed[task] = done, _version(self.file)
 
     def keep_to(self, committed: str, task: str) -> None:
         """Before a commit: ticks that no tool's end showed, such as a check's or a background command's, go too."""
@@ -132,18 +147,21 @@ class Ticks:
     def belongs_in_commit(self, task: str) -> bool:
         return self._list.committed and task in self._list.items
 
-    def set(self, task: str, ticked: bool) -> None:
-        """A list that cannot be written costs a warning, and no work."""
+    def set(self, task: str, ticked: bool) -> bool:
+        """Whether the boxes are now so. A list that cannot be written costs a warning, and no work."""
         name, own = self._list.name, Path(self._list.in_workspace or self.file)
         if self.file == self._in_reach and any(map(own.is_relative_to, self._state.protected)):
-            return self._log.warn(f"{name} is protected, so its boxes are not ticked")
+            self._log.warn(f"{name} is protected, so its boxes are not ticked")
+            return False
         try:
-            for lost in boxes.set_boxes(self.file, self._list.items[task].boxes, ticked):
-                if ticked:
-                    self._log.warn(f"this is done, but {name} no longer has it to tick: {one_line(lost.words, 200)}")
+            lost = boxes.set_boxes(self.file, self._list.items[task].boxes, ticked)
         except OSError as error:
-            self._log.warn(f"the boxes of {name} could not be kept up to date: {error.strerror or error}")
-        return self._workspace.touch()
+            self._log.warn(f"a box of {name} could not be marked when its item ended: {error.strerror or error}")
+            return False
+        for each in lost if ticked else ():
+            self._log.warn(f"this was not in {name} to tick when it was done: {one_line(each.words, 200)}")
+        self._workspace.touch()
+        return not (ticked and lost)
 
     def _put_back(self, file: Path, before: bytes, task: str) -> None:
         tree, items = self._state.tree, self._list.items

@@ -37,7 +37,25 @@ def test_what_the_user_edits_meanwhile_stays(workspace, put):
 
     result = work(workspace, model(b=edit))
     assert (workspace / "tasks.md").read_text() == ticked(mine, "b")
-    assert any("no longer has it to tick: c" in each for each in result.warnings)
+    assert any("to tick when it was done: c" in each for each in result.warnings)
+
+
+@pytest.mark.parametrize("meanwhile", [None, "- [ ] other\n"])
+def test_a_tick_is_made_up_for_when_the_list_comes_back(workspace, put, meanwhile):
+    put("tasks.md", ABC)
+
+    def stash(seen):
+        if turn(seen):
+            put("tasks.md", meanwhile) if meanwhile else (workspace / "tasks.md").unlink(missing_ok=True)
+        return writes("a")(seen)
+
+    def pop(seen):
+        if not turn(seen):
+            put("tasks.md", ABC)
+        return writes("c")(seen)
+
+    assert work(workspace, model(a=stash, c=pop)).status == "done"
+    assert (workspace / "tasks.md").read_text() == ticked(ABC, "a", "b", "c")
 
 
 def test_what_the_user_edits_while_a_tool_writes_another_file_stays(workspace, put, monkeypatch):

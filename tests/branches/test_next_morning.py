@@ -146,3 +146,19 @@ def test_no_commit_goes_on_a_branch_that_is_being_rebased(repo, put):
     git(repo, "rebase", "--abort")
     git(repo, "switch", "-q", "main")
     assert (branchwork.resume(workspace=repo, model=model()).status, history(repo)) == ("done", [["a.txt"], ["b.txt"]])
+
+
+def test_the_message_tells_of_a_commit_that_was_cut_from_the_branch(repo, tmp_path):
+    def on_event(event):
+        if event.type == "began" and event.task == "2" and not cut:
+            cut.append(git(repo, "update-ref", f"refs/heads/{BRANCH}", "main"))
+
+    cut = []
+    run(repo, plan("a", "b"), on_event=on_event, notify=f"cat > {tmp_path}/message")
+    assert "Warning: these commits are no longer on the branch" in (tmp_path / "message").read_text()
+
+
+def test_the_summary_says_nothing_of_where_the_boxes_are_ticked(repo, put, command):
+    put("tasks.md", "- [ ] a\n")
+    assert any("your own file" in each for each in run(repo, repo / "tasks.md").warnings)
+    assert "your own file" not in command("report", "--summary").out

@@ -34,7 +34,7 @@ def moved_to(state: RunState, tip: str) -> list[ev.Event]:
         elif each.id not in there:
             lost.append(f"{each.id[:12]} (subtask {each.task})")
     text = f"these commits are no longer on the branch, so their work may be gone from it: {', '.join(lost)}"
-    warned = [ev.Warned(text=text)] if lost and text not in state.warnings else []
+    warned = [ev.Warned(text=text, about_checks=True)] if lost and text not in state.warnings else []
     return [ev.BranchMoved(commit=tip, renamed=renamed), *warned]
 
 
