@@ -154,6 +154,8 @@ class Endpoint:
             case "blocked":  # OpenAI asks that a person look before the work goes on, so no other model takes over.
                 advice = "Review what the run has done before you resume"
                 return ProviderError(f"{url} stopped the conversation under its safety policy ({detail}). {advice}.")
+            case "filtered":
+                return ProviderError(f"{url} refuses even a short request under its policy ({detail}).")
             case "transient":
                 wait = fault.retry_after or fault.resets_in
                 when = f"in {_span(wait)}" if wait else "when it works again"

@@ -7,8 +7,8 @@ from branchwork.cli import main
 from branchwork.models import backoff
 from branchwork.testing import Raw, ScriptedServer, call
 from tests.acp_agents.conftest import agent, home  # noqa: F401
-from tests.models.support import error
-from tests.scripts import script, stage, steps, submit, turn, write
+from tests.models.support import error, said
+from tests.scripts import script, split, stage, steps, submit, subtask, turn, write
 
 LIST = "- [ ] First\n- [ ] Second, a HAZARD\n- [ ] Third\n- [ ] Fourth\n- [ ] Fifth\n"
 ALL_BUT_THE_SECOND = ["done", "failed", "done", "done", "done"]
@@ -28,6 +28,10 @@ def night(workspace, server, **flags):
 
 def failing(when, fault):
     return ScriptedServer(lambda seen: fault if when(seen) else WORKS(seen))
+
+
+def planned(seen, plan):
+    return plan if stage(seen) == "plan" else WORKS(seen)
 
 
 def statuses(result):
@@ -122,9 +126,9 @@ def test_a_request_that_is_over_a_whole_minutes_limit_is_shortened(workspace, pu
     assert any(seen.size > 40_000 for seen in server.requests)
 
 
-@pytest.mark.parametrize("said", ["API Error: 400 Unsuitable input", "API Error: 500 Unsuitable input"])
-def test_words_that_a_coding_agents_provider_will_not_take_fail_only_their_item(workspace, agent, said):  # noqa: F811
-    command = agent(f"if 'HAZARD' in it.prompt: raise it.Refusal(-32603, {said!r})\nit.say('Done.')")
+@pytest.mark.parametrize("words", ["API Error: 400 Unsuitable input", "API Error: 500 Unsuitable input"])
+def test_words_that_a_coding_agents_provider_will_not_take_fail_only_their_item(workspace, agent, words):  # noqa: F811
+    command = agent(f"if 'HAZARD' in it.prompt: raise it.Refusal(-32603, {words!r})\nit.say('Done.')")
     with ScriptedServer(WORKS) as server:
         result = night(workspace, server, agent=command)
     assert (statuses(result), "Unsuitable input" in result.message) == (ALL_BUT_THE_SECOND, True)
@@ -136,11 +140,11 @@ def test_a_coding_agent_that_always_crashes_does_not_fail_the_whole_list(workspa
     assert (result.status, statuses(result)[3:]) == ("paused", ["todo", "todo"])
 
 
-@pytest.mark.parametrize("said", ["Unable to connect to API (ECONNRESET)", "fetch failed", "Internal server error"])
-def test_a_coding_agents_outage_is_waited_out_though_it_names_no_status(workspace, put, agent, said):  # noqa: F811
+@pytest.mark.parametrize("words", ["Unable to connect to API (ECONNRESET)", "fetch failed", "Internal server error"])
+def test_a_coding_agents_outage_is_waited_out_though_it_names_no_status(workspace, put, agent, words):  # noqa: F811
     put("tasks.md", "- [ ] First\n")
     with ScriptedServer(WORKS) as server:
-        command = agent(f"if it.number < 3: raise it.Refusal(-32603, {said!r})\nit.say('Done.')")
+        command = agent(f"if it.number < 3: raise it.Refusal(-32603, {words!r})\nit.say('Done.')")
         result = night(workspace, server, agent=command)
     assert (result.status, result.tasks[0].attempts) == ("done", 1)
 
@@ -155,3 +159,29 @@ def test_a_field_is_not_given_up_for_a_refusal_that_only_happens_to_name_it(work
     with failing(lambda seen: seen.task == "2", error(400, "Malformed stream of messages")) as server:
         assert statuses(night(workspace, server)) == ALL_BUT_THE_SECOND
     assert all(seen.body.get("stream") for seen in server.requests if seen.task == "5")
+
+
+@pytest.mark.parametrize("fault", [error(500, "Oops"), error(403, "No"), said(finish="content_filter")])
+def test_a_subtask_whose_evaluator_gets_no_answer_is_not_done_on_its_checks(workspace, fault):
+    plan = split(subtask("a", {"description": "It is there", "run": "test -f 1.txt"}), subtask("b"))
+    with ScriptedServer(
+        lambda seen: fault if (seen.task, stage(seen)) == ("1", "judge") else planned(seen, plan)
+    ) as it:
+        result = branchwork.run("Do it", workspace=workspace, base_url=it.url)
+    assert (result.status, result.tasks[0].status) == ("failed", "failed")
+
+
+@pytest.mark.parametrize(
+    ("fault", "tasks"),
+    [(error(500, "Oops"), ["0"]), (error(403, "No"), ["0"]), (error(400, "No", code="content_filter"), ["0", ""])],
+)
+def test_a_goal_whose_evaluator_gets_no_answer_is_not_done_on_its_checks(workspace, fault, tasks):
+    def serve(seen):
+        return fault if stage(seen) == "judge" and seen.task in broken else planned(seen, split(subtask("a")))
+
+    broken = [*tasks]
+    with ScriptedServer(serve) as server:
+        result = branchwork.run("Do it", checks=["test -f 1.txt"], workspace=workspace, base_url=server.url)
+        assert result.status == "paused"
+        broken.clear()
+        assert branchwork.resume(workspace=workspace).status == "done"
