@@ -56,7 +56,7 @@ def from_error(error: acp.RequestError, pools: Iterable[schema.QuotaPool]) -> Ou
     if resets or error.code == _OVERLOADED:
         return Outage(said)
     status = _STATUS.search(f"{error.code if error.code > 0 else ''} {said}")
-    return _classified(said, int(status[1]) if status else 503 if _PASSING.search(said) else 400)
+    return _classified(said, int(status[1]) if status else 500 if _PASSING.search(said) else 400)
 
 
 def from_message(said: str) -> Outage:
@@ -64,7 +64,7 @@ def from_message(said: str) -> Outage:
     status = _STATUS.search(said)
     # Codex passes the body of a 400 on as it is, and words every other error itself.
     lasts = said.startswith("{") or _NEEDS_A_PERSON.search(said)
-    return _classified(said, int(status[1]) if status else 400 if lasts else 503)
+    return _classified(said, int(status[1]) if status else 400 if lasts else 500)
 
 
 def _classified(said: str, status: int) -> Outage:
@@ -72,6 +72,6 @@ def _classified(said: str, status: int) -> Outage:
     used_up = fault.kind not in ("credit", "spend_limit") and "spend" not in fault.said and bool(_USED_UP.search(said))
     outage = Outage(said, used_up or fault.kind == "transient", fault.resets_in, used_up)
     outage.is_full = fault.kind == "overflow" or "ran out of room" in fault.said
-    is_busy = used_up or fault.resets_in or status in (402, 429, 529) or "overloaded" in fault.said
+    is_busy = used_up or fault.is_a_limit or fault.is_busy
     outage.may_be_its_own = fault.kind in ("rejected", "filtered", "transient") and not is_busy
     return outage

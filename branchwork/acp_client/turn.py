@@ -50,13 +50,13 @@ async def take_turn(
                 due = not fault.passes or (settings.max_retries is None and failures + _PROBES > USUAL_RETRIES + 1)
                 is_up = due and fault.may_be_its_own and await _probe(conversation.lodging, overseer, settings)
                 answered = answered + 1 if is_up else 0
-                if answered >= (_PROBES if fault.passes else 1):
+                if answered >= (_PROBES if fault.passes else 2):
                     raise Declined(f"{name} answers other requests, but not this one: {fault}") from fault
                 seconds = fault.wait_after(failures)
                 # A wait for a limit to reset is no retry in vain.
                 spent = out_of_retries(failures, settings.max_retries, not isinstance(fault, _EmptyTurn))
                 spent &= seconds is None or settings.max_retries == 0
-                if not fault.passes or spent or time.monotonic() + (seconds or 0) > deadline:
+                if not (fault.passes or is_up) or spent or time.monotonic() + (seconds or 0) > deadline:
                     raise ProviderError(f"{name} reported an error: {fault}") from fault
                 delay = backoff.hold(failures, None, seconds)
                 overseer.report(f"{name} cannot use its model. Trying again in {delay:,.0f} s.", str(fault))

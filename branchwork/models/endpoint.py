@@ -92,9 +92,9 @@ class Endpoint:
             needed = self._probes_needed(fault)
             due = gives_up or failures.total() + _PROBES > USUAL_RETRIES + 1 or waited > _PROBE_AFTER_SECONDS
             answered = answered + 1 if probe and needed and due and await probe() else 0
-            if answered and (answered >= needed or (gives_up and needed <= _PROBES)):
+            if answered >= needed > 0:
                 raise self.declined(fault)
-            if gives_up:
+            if gives_up and (not answered or needed > _PROBES):  # The fault may have passed just before the probe.
                 problem = self.explain(fault)
                 if isinstance(problem, Outage):
                     problem.passes = passes
@@ -112,15 +112,15 @@ class Endpoint:
 
     def _probes_needed(self, fault: Fault) -> int:
         """How many answered in a row show that the request itself is at fault, or 0 if none would."""
+        if fault.is_a_limit:  # A short request passes under a limit on tokens.
+            return 0
         if fault.kind == "key":  # A firewall answers 403 to a text that it takes for an attack.
-            return int(fault.status == 403)
+            return 2 if fault.status == 403 else 0
         if self._settings.max_retries is not None or self._settings.fallback_model:
             return 0
-        # A short request passes under a limit on tokens.
-        if fault.kind not in ("transient", "silent", "timeout") or fault.status in (402, 429):
-            return 0
-        busy = fault.status in (503, 529) or "overloaded" in fault.said or fault.retry_after or fault.resets_in
-        return _PROBES_IF_BUSY if busy else _PROBES
+        if fault.kind not in ("transient", "silent"):
+            return 2 if fault.kind == "timeout" else 0
+        return _PROBES_IF_BUSY if fault.is_busy else _PROBES
 
     def _is_outage(self, fault: Fault) -> bool:
         """As against a wrong address, a reply that takes too long to write, or one that the server cannot parse."""

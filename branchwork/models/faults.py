@@ -49,6 +49,8 @@ _NEVER_WORKS = re.compile(
     r"|stream(?:ing)? (?:is )?not (?:supported|implemented)|not support stream"
     r"|invalid_(?:base64_)?image|image_(?:file_)?too_|image_parse_error|unsupported_image|empty_image|to load image"
 )
+_LIMIT = re.compile(r"rate.?limit|too many (?:requests|tokens)|throttl|quota|resource.?exhausted|per min")
+_BUSY = re.compile(r"overloaded|high demand|unavailable|capacity")
 _ECHOES = ("input", "failed_generation", "flagged_input")
 _MOST_CHARACTERS = 20_000
 
@@ -63,6 +65,15 @@ class Fault(BranchworkError):
         """The seconds that a header asks for."""
         self.resets_in: float | None = None
         """The seconds that the body names."""
+
+    @property
+    def is_a_limit(self) -> bool:
+        """On the rate of requests or tokens. One that comes in a stream, or through a gateway, has any status."""
+        return self.status in (402, 429) or bool(_LIMIT.search(self.said))
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.status in (503, 529) or _BUSY.search(self.said) or self.retry_after or self.resets_in)
 
     @property
     def window(self) -> int | None:

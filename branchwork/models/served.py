@@ -102,9 +102,9 @@ class ServedModel:
         return reply
 
     async def _ask(
-        self, request: Request, mode: CallMode, retries: bool = True
+        self, request: Request, mode: CallMode, retries: bool = True, is_up: bool = False
     ) -> tuple[Prompt, dict[str, Any], Output, str]:
-        """Send the request, again without whatever the endpoint rejects."""
+        """Send the request, again without whatever the endpoint rejects. It `is_up` once a probe has been answered."""
         dialect, window, withheld = self.dialect, self.context_window, self._withheld
         fewer_pictures: Iterator[Withheld] | None = None
         take_back = dialect.way_back()
@@ -149,7 +149,11 @@ class ServedModel:
             if request.functions and self.mode(request.executing) != mode:
                 raise ModeChanged(f"{self.name} rejects {mode} mode.", Usage())
         take_back()
-        raise self.endpoint.declined(fault) if await self._answers(request) else self.endpoint.explain(fault)
+        if fault.is_a_limit or not await self._answers(request):
+            raise self.endpoint.explain(fault)
+        if is_up:
+            raise self.endpoint.declined(fault)
+        return await self._ask(request, mode, is_up=True)  # The fault may have passed just before the probe.
 
     async def _answers(self, request: Request, retries: bool = True) -> bool:
         return await self._probe(request, retries) == "answered"

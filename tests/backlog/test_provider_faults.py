@@ -93,7 +93,13 @@ def test_what_every_item_meets_and_no_short_request_pauses_at_the_third(workspac
 
 
 @pytest.mark.parametrize(
-    ("fault", "every_nth_probe_passes"), [(error(500, "Oops"), 99), (error(500, "Oops"), 3), (error(429, "Tokens"), 1)]
+    ("fault", "every_nth_probe_passes"),
+    [
+        (error(500, "Oops"), 99),
+        (error(500, "Oops"), 3),
+        (error(429, "Tokens"), 1),
+        (error(200, "Slow down", type="rate_limit_error"), 1),
+    ],
 )
 def test_an_outage_is_still_waited_out(workspace, fault, every_nth_probe_passes):
     failed = []
@@ -185,3 +191,34 @@ def test_a_goal_whose_evaluator_gets_no_answer_is_not_done_on_its_checks(workspa
         assert result.status == "paused"
         broken.clear()
         assert branchwork.resume(workspace=workspace).status == "done"
+
+
+@pytest.mark.parametrize("fault", [error(403, "Rate limit exceeded"), error(400, "ThrottlingException: please wait")])
+def test_a_rate_limit_under_another_status_costs_no_attempt(workspace, fault):
+    with failing(lambda seen: seen.task == "2", fault) as server:
+        result = night(workspace, server)
+    assert (result.status, statuses(result)[:3]) == ("paused", ["done", "doing", "todo"])
+
+
+@pytest.mark.parametrize(
+    "faults", [[error(404, "No such model"), error(503, "Loading")], [error(403, "No")], [error(500, "Oops")] * 10]
+)
+def test_a_fault_that_passes_just_before_a_probe_costs_nothing(workspace, put, faults):
+    put("tasks.md", "- [ ] First\n")
+    left, events = iter(faults), []
+    with ScriptedServer(lambda seen: next(left, None) or WORKS(seen)) as server:
+        result = night(workspace, server, on_event=events.append)
+    assert (result.status, [event for event in events if event.type == "declined"]) == ("done", [])
+
+
+@pytest.mark.parametrize(
+    ("words", "times"), [("Rate limit reached", 9), ("API Error: 503", 9), ("High demand", 9), ("API Error: 400", 1)]
+)
+def test_a_coding_agents_fault_that_passes_costs_no_attempt(workspace, put, agent, words, times):  # noqa: F811
+    put("tasks.md", "- [ ] First\n")
+    fails = f"'only tests' not in it.prompt and it.number <= {times}"
+    with ScriptedServer(WORKS) as server:
+        result = night(
+            workspace, server, agent=agent(f"if {fails}: raise it.Refusal(-32603, {words!r})\nit.say('Done.')")
+        )
+    assert (result.status, result.tasks[0].attempts) == ("done", 1)
