@@ -218,7 +218,7 @@ class BaseAgent:
             return summarised
         model = Metered(context, context.model, request.adjustment(context, spec))
         PROMPTING.set(Prompting(context.ability, PROMPTING.get().templates, model))
-        has_all = task not in context.state.declined
+        has_all = not context.conversation.told_less
         try:
             message = await request.send(context, spec, self)
         except BaseException as error:

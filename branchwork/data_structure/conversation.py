@@ -82,6 +82,8 @@ class Conversation:
     turns: list[Turn] = field(default_factory=list)
     call_started: bool = False
     tuned_prompt: str | None = None
+    told_less: bool = False
+    """It was declined, and goes on without the parts of its briefing that quote others."""
     found_tools: tuple[str, ...] = ()
     reports: str = ""
     """The end of what an agent's `work` has reported. Such a conversation has no turns."""

@@ -136,7 +136,7 @@ def test_a_request_that_is_over_a_whole_minutes_limit_is_shortened(workspace, pu
 def test_words_that_a_coding_agents_provider_will_not_take_fail_only_their_item(workspace, agent, words):  # noqa: F811
     command = agent(f"if 'HAZARD' in it.prompt: raise it.Refusal(-32603, {words!r})\nit.say('Done.')")
     with ScriptedServer(WORKS) as server:
-        result = night(workspace, server, agent=command)
+        result = night(workspace, server, agent=command, max_attempts=1)
     assert (statuses(result), "Unsuitable input" in result.message) == (ALL_BUT_THE_SECOND, True)
 
 
@@ -222,3 +222,11 @@ def test_a_coding_agents_fault_that_passes_costs_no_attempt(workspace, put, agen
             workspace, server, agent=agent(f"if {fails}: raise it.Refusal(-32603, {words!r})\nit.say('Done.')")
         )
     assert (result.status, result.tasks[0].attempts) == ("done", 1)
+
+
+def test_an_evaluator_keeps_its_documents_though_the_worker_was_told_less(workspace, put):
+    put("tasks.md", "- [ ] First, as SPEC.md says\n- [ ] Second, a HAZARD\n")
+    put("SPEC.md", "It must be teal.")
+    with failing(lambda seen: "HAZARD" in seen.text, error(400, "Unsuitable input")) as server:
+        assert statuses(night(workspace, server)) == ["done", "failed"]
+    assert ["must be teal" in seen.text for seen in server.requests if stage(seen) == "judge"] == [True]

@@ -10,16 +10,18 @@ from branchwork.errors import ProviderError
 _MOST_LOST_IN_A_ROW = 2
 _QUOTED = {"execute": ("outline", "previews", "short_files", "trace"), "judge": ("previews", "documents", "trace")}
 """The parts of a briefing that quote other subtasks, files or an earlier attempt, and that the agent can do without."""
+_UNSEEN = "(Evidence or a document is left out here. Read the files that you need, and pass nothing unseen.)"
 
 
 def left_out(context: AgentContext) -> dict[str, Any]:
-    """Stand-ins for those parts, once the subtask has been declined. One item's words must not stop the others."""
-    return dict.fromkeys(_quoted(context), "(left out)") if context.task.id in context.state.declined else {}
+    """Stand-ins for those parts. One item's words must not stop the others."""
+    return dict.fromkeys(_quoted(context), _UNSEEN if context.stage == "judge" else "(left out)")
 
 
 def ask_with_less(context: AgentContext, reason: str) -> Events:
     """No events if there is nothing to leave out."""
-    return [ev.Declined(task=context.task.id, reason=reason, final=False)] if _quoted(context) else []
+    declined = ev.Declined(task=context.task.id, stage=context.stage, reason=reason, final=False)
+    return [declined] if _quoted(context) else []
 
 
 def give_up(context: AgentContext, reason: str, broke_down: bool = False) -> Events:
@@ -34,7 +36,7 @@ def give_up(context: AgentContext, reason: str, broke_down: bool = False) -> Eve
             f"Subtasks {' and '.join(sorted(lost))} failed for want of an answer, and {context.task.id} gets none "
             f"either. {reason.rstrip('.')}. Check the model and its settings, or resume to go on as before."
         )
-    return [ev.Declined(task=context.task.id, reason=reason, broke_down=broke_down)]
+    return [ev.Declined(task=context.task.id, stage=context.stage, reason=reason, broke_down=broke_down)]
 
 
 def _quoted(context: AgentContext) -> list[str]:

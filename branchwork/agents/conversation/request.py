@@ -129,7 +129,7 @@ def _turns(context: AgentContext, agent: Speaker, tokens: int) -> list[Message]:
 
 def _opening(context: AgentContext, agent: Speaker, told: dict[str, Any], tokens: int) -> tuple[dict[str, Any], int]:
     """The briefing, cut until it leaves room for the turns. The user's own words are the last to be cut."""
-    told = told | left_out(context)
+    told = told | left_out(context) if context.conversation.told_less else told
     values = told | {"mode": context.mode}
     if context.stage != "refine" and context.state.steering:  # A message also reaches work that is under way.
         values["notes"] = notes(context.state, context.task, context.budget)

@@ -40,7 +40,8 @@ class PythonAgent(ExecutorAgent):
     def _prompt(self, context: AgentContext) -> str:
         told, given = WorkBriefing.of(context), context.state.start.instructions
         nested = instructions.nested(given, self.texts_naming_files(context), (), context.budget.instructions)
-        values = told.model_dump() | declining.left_out(context) | {"mode": "tools", "last": False}
+        less = declining.left_out(context) if context.task.id in context.state.declined else {}
+        values = told.model_dump() | less | {"mode": "tools", "last": False}
         own = render(PROMPTING.get().templates["user"], values)
         if follow_up := context.conversation.follow_up:
             own += f"\n\nThat was done, with this result:\n{clip(context.task.result, 4_000)}\n\n{follow_up}"
@@ -53,7 +54,7 @@ class PythonAgent(ExecutorAgent):
             return failed_attempt(
                 context, f"The run was interrupted during the last attempt, {_UNKNOWN}. Look before you repeat it."
             )
-        session = Session(context)
+        session, has_all = Session(context), task.id not in context.state.declined
         session.require_budget()
         action, key = f"{name}.work: {clip(task.goal, 2_000)}", f"work-{context.conversation.seq}"
         key += f"-{context.conversation.follow_ups}" if context.conversation.follow_ups else ""
@@ -76,6 +77,8 @@ class PythonAgent(ExecutorAgent):
             session.pause = session.pause or (error if isinstance(error, Pause) else None)
             # Other frameworks wrap what passes through them, so the error itself cannot tell a pause from a fault.
             if isinstance(fault := session.pause or error, Declined | TurnFailed):
+                if has_all and isinstance(fault, Declined) and (again := declining.ask_with_less(context, str(fault))):
+                    return [*again, ev.WorkPaused(task=task.id, text=f"The last attempt got no answer, {_UNKNOWN}.")]
                 try:
                     given_up = declining.give_up(context, str(fault), broke_down=isinstance(fault, TurnFailed))
                     return [*given_up, *failed_attempt(context, str(fault))]

@@ -229,6 +229,7 @@ class Declined(Event):
     """The provider will not serve this conversation. Unless that is `final`, it is asked again with less context."""
 
     type: Literal["declined"] = "declined"
+    stage: Stage
     reason: str
     final: bool = True
     broke_down: bool = False
@@ -236,7 +237,7 @@ class Declined(Event):
 
 
 class WorkPaused(Event):
-    """The run had to pause within an agent's `work`. The next attempt is told `text`, and none has failed."""
+    """An agent's `work` was stopped, as by a pause. The next attempt is told `text`, and none has failed."""
 
     type: Literal["work_paused"] = "work_paused"
     text: str

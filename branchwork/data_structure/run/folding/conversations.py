@@ -54,6 +54,8 @@ def apply_conversation(state: RunState, task: Subtask, event: ev.Event) -> bool:
             state.conversation(event, event.stage).summary = Summary(event.count, event.text)
         case ev.PromptTuned():
             state.conversation(event, event.stage).tuned_prompt = event.prompt
+        case ev.Declined(final=False):
+            state.conversation(event, event.stage).told_less = True
         case ev.Spent():
             spend(state, event.task, event.ability, event.usage)
         case _:
