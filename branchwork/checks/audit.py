@@ -104,7 +104,8 @@ async def _inherited(checker: Checker, just_passed: Sequence[Milestone]) -> tupl
     root, inherited = checker.state.tree.root, checker.state.start.inherited
     verdicts = {each.milestone: Verdict(outcome="checked") for each in inherited}
     due = [each.milestone for each in inherited if each.kind != "holdout" and _is_due(each.milestone, just_passed)]
-    given = [each.milestone for each in inherited if each.kind == "check" and each.milestone in due]
+    given = [each.milestone for each in inherited if each.kind == "check"]
+    given = given if any(each in due for each in given) else []  # One that has just passed may have had a stale build.
     commands = held_out.commands_in(inherited)
     # A person's check may build what the next one tests. An evaluator's command may spoil that.
     async with checker.scratch(needed=bool(commands) or any(each.runs_code for each in given)) as copy:

@@ -134,6 +134,7 @@ async def run_proof(
                 "no sandbox works here, and a model wrote these commands: read them, then pass --sandbox none"
             )
         root, shared = workspace.folder.root, None
+        unopened = [each.milestone.run for each in proof if each.held_out and each.milestone.run]
         for each in proof:
             check = each.milestone.model_copy(update={"function": None})
             if each.milestone.function:
@@ -148,13 +149,14 @@ async def run_proof(
                 run = partial(_verdict, check, each.task, kinds, files, limit)
                 if each.in_turn:
                     shared = shared or copies.enter_context(closing(await workspace.copy()))
-                    if each.held_out and check.run:
-                        held_out.open_to(shared, root, [check.run])
+                    if each.held_out and unopened:  # Once, since it empties the temp folder.
+                        held_out.open_to(shared, root, unopened)
+                        unopened = []
                     verdict = await run(shared)
                 else:
                     verdict = await in_a_copy(workspace, run, each.task.served)
             elif check.file:
-                verdict = await verdict_of(check, workspace, "", limit)
+                verdict = await verdict_of(check, shared or workspace, "", limit)
             else:
                 continue
             name = check.description if check.run else check.describe()
