@@ -9,7 +9,7 @@ from branchwork.agents.base import Placeholders
 from branchwork.agents.briefing import outline
 from branchwork.agents.briefing.sections import after_preface, rejected
 from branchwork.agents.context import AgentContext, Events
-from branchwork.agents.conversation.function_calls import validated
+from branchwork.agents.conversation.function_calls import validated, why_declined
 from branchwork.agents.plan_generate import PlanGenerateAgent, PlannerBriefing, unused_extensions
 from branchwork.data_structure.conversation import Turn
 from branchwork.data_structure.edit_rules import edited
@@ -174,7 +174,9 @@ class PlanRefineAgent(PlanGenerateAgent):
         return [*(ev.Warned(task=target.id, text=text) for text in replaced), _edited(context, edit, reply), *dropped]
 
     def end(self, context: AgentContext, message: str = "", question: bool = False) -> Events:
-        refusals = [result.text for turn in context.conversation.turns for result in turn.results if not result.ok]
+        turns = context.conversation.turns
+        refusals = [result.text for turn in turns for result in turn.results if not result.ok]
+        refusals += [why_declined(turn.problem, turn.message.content).rstrip(".") for turn in turns if turn.declined]
         unchanged = context.reason == "person" and not edits_made(context)
         if unchanged and refusals:
             why = one_line(refusals[-1], 300)

@@ -10,7 +10,7 @@ from branchwork.agents.context import AgentContext, Events
 from branchwork.agents.conversation.metering import Metered
 from branchwork.data_structure.run import events as ev
 from branchwork.data_structure.text import clip
-from branchwork.errors import UsageError
+from branchwork.errors import Declined, UsageError
 from branchwork.models.base import ContextOverflow, ModeChanged
 from branchwork.prompts.templates import is_plain_rewrite, placeholders_in, render
 
@@ -39,7 +39,7 @@ class PromptTuner(BaseAgent):
             prompt = "" if model.last and model.last.problem else usable(message.content, templates["system"], given)
         except ModeChanged:
             return []
-        except ContextOverflow:
+        except (ContextOverflow, Declined):
             prompt = ""
         spent = ev.Spent(task=context.task.id, ability=PROMPT_TUNING, usage=model.usage)
         return [spent, ev.PromptTuned(task=context.task.id, stage=context.stage, prompt=prompt)]

@@ -11,7 +11,7 @@ from branchwork.agents.briefing import outline
 from branchwork.agents.briefing.findings import left_over
 from branchwork.agents.briefing.sections import Briefing, common, diff, files_made, final_results, rejected
 from branchwork.agents.context import AgentContext, Events
-from branchwork.agents.conversation.function_calls import feedback
+from branchwork.agents.conversation.function_calls import feedback, why_declined
 from branchwork.data_structure.conversation import Turn
 from branchwork.data_structure.run import events as ev
 from branchwork.data_structure.text import clip
@@ -103,7 +103,8 @@ def _typed(context: AgentContext, text: str) -> Events:
 
 def _without_an_answer(context: AgentContext) -> Events:
     if context.state.start.answer_schema:
-        why = context.conversation.turns[-1].feedback
+        last = context.conversation.turns[-1]
+        why = why_declined(last.problem, last.message.content) if last.declined else last.feedback
         return [ev.TaskFailed(evidence=f"No answer of the type asked for came. {why}")]
     context.log.warn("the model wrote no usable final answer, so the subtasks' results stand in for it")
     return answered(context, context.conversation.briefing["results"])

@@ -230,3 +230,26 @@ def test_an_evaluator_keeps_its_documents_though_the_worker_was_told_less(worksp
     with failing(lambda seen: "HAZARD" in seen.text, error(400, "Unsuitable input")) as server:
         assert statuses(night(workspace, server)) == ["done", "failed"]
     assert ["must be teal" in seen.text for seen in server.requests if stage(seen) == "judge"] == [True]
+
+
+def test_a_message_that_the_planner_could_not_be_asked_about_is_not_lost_in_silence(workspace):
+    faults = [error(401, "No key")]
+    with ScriptedServer(lambda seen: faults[0] if "HAZARD" in seen.text else WORKS(seen)) as server:
+        assert night(workspace, server).status == "paused"
+        assert main(["steer", "Drop the third", "-C", str(workspace)]) == 0
+        faults[0] = error(400, "Unsuitable input")
+        warnings = branchwork.resume(workspace=workspace).warnings
+    assert any("did not change the plan" in each and "Unsuitable input" in each for each in warnings)
+
+
+def test_a_prompt_stays_as_it_is_if_the_tuner_gets_no_answer(workspace):
+    def serve(seen):
+        return error(400, "No") if "HAZARD" in seen.text else "Work." if stage(seen) == "tune" else WORKS(seen)
+
+    with ScriptedServer(serve) as server:
+        assert statuses(night(workspace, server, tune_prompts=True)) == ALL_BUT_THE_SECOND
+
+
+def test_a_typed_answer_that_is_declined_fails_with_the_reason(workspace):
+    with failing(lambda seen: seen.task and stage(seen) == "answer", error(400, "Unsuitable input")) as server:
+        assert "Unsuitable input" in night(workspace, server, answer_type=int).message
