@@ -162,19 +162,18 @@ class EvaluatorAgent(BaseAgent):
 
     async def on_words(self, context: AgentContext, turn: Turn) -> Events:
         if turn.problem == "filtered":
-            return self._without_a_verdict(context, fails=context.task.id != ROOT)
+            return self._without_a_verdict(context, declined=True)
         return self.remind(context, turn, "Give your verdicts by calling MILESTONE_VERDICT.")
 
     async def on_turn(self, context: AgentContext) -> Events:
         return self._without_a_verdict(context) if context.tries >= _TRIES else []
 
     def on_refusal(self, context: AgentContext, error: Refused) -> Events:
-        """Checks cannot stand in for an evaluator that the endpoint serves, but has declined this once."""
         declined = isinstance(error, Declined)
         holds_up_others = declined and context.task.id != ROOT
-        if (places(context) or declined) and not (_was_refuted(context) or holds_up_others):
+        if places(context) and not (_was_refuted(context) or holds_up_others):
             raise error
-        return self._without_a_verdict(context, one_line(str(error), 300), fails=declined)
+        return self._without_a_verdict(context, one_line(str(error), 300), declined)
 
     def settle(self, context: AgentContext, verdicts: Sequence[Verdict]) -> Events:
         if _hunts(context):
@@ -186,7 +185,7 @@ class EvaluatorAgent(BaseAgent):
     def fail(self, context: AgentContext, reason: str) -> Events:
         return self.settle(context, [Verdict(outcome="failed", evidence=reason)] * len(subjects(context)))
 
-    def _without_a_verdict(self, context: AgentContext, refusal: str = "", fails: bool = False) -> Events:
+    def _without_a_verdict(self, context: AgentContext, refusal: str = "", declined: bool = False) -> Events:
         """Words or a call that cannot be read may be an objection, so they fail the work, and go to its author."""
         replies = [turn.message for turn in context.conversation.turns]
         said = [call_text(call) for reply in replies for call in reply.calls if call.name in context.functions]
@@ -194,9 +193,9 @@ class EvaluatorAgent(BaseAgent):
         reason = f"{_NO_VERDICT} {refusal}".strip()
         if said:
             return self.fail(context, f"{reason} It said:\n" + clip("\n".join(dict.fromkeys(said)), 2 * EVIDENCE))
-        if fails or places(context):
+        if places(context) or (declined and context.task.id != ROOT):
             return self.fail(context, reason)
-        return self.settle(context, [Verdict(evidence=reason, advisory=not replies)])
+        return self.settle(context, [Verdict(evidence=reason, advisory=not (replies or declined))])
 
 
 def places(context: AgentContext) -> list[int]:

@@ -178,19 +178,23 @@ def test_a_subtask_whose_evaluator_gets_no_answer_is_not_done_on_its_checks(work
 
 
 @pytest.mark.parametrize(
-    ("fault", "tasks"),
-    [(error(500, "Oops"), ["0"]), (error(403, "No"), ["0"]), (error(400, "No", code="content_filter"), ["0", ""])],
+    ("fault", "tasks", "status", "again"),
+    [
+        (error(500, "Oops"), ["0"], "unverified", ["retry", "--task", "0"]),
+        (error(403, "No"), ["0"], "unverified", ["retry", "--task", "0"]),
+        (error(400, "No", code="content_filter"), ["0", ""], "paused", ["resume"]),
+    ],
 )
-def test_a_goal_whose_evaluator_gets_no_answer_is_not_done_on_its_checks(workspace, fault, tasks):
+def test_a_goal_whose_evaluator_gets_no_answer_is_not_done_on_its_checks(workspace, fault, tasks, status, again):
     def serve(seen):
         return fault if stage(seen) == "judge" and seen.task in broken else planned(seen, split(subtask("a")))
 
     broken = [*tasks]
     with ScriptedServer(serve) as server:
         result = branchwork.run("Do it", checks=["test -f 1.txt"], workspace=workspace, base_url=server.url)
-        assert result.status == "paused"
+        assert result.status == status
         broken.clear()
-        assert branchwork.resume(workspace=workspace).status == "done"
+        assert main([*again, "-C", str(workspace)]) == 0
 
 
 @pytest.mark.parametrize("fault", [error(403, "Rate limit exceeded"), error(400, "ThrottlingException: please wait")])

@@ -64,8 +64,8 @@ def test_the_same_call_with_new_results_is_no_loop(workspace):
 
 def test_a_content_filter_fails_the_attempt_with_no_identical_retry(workspace):
     run = attempt(workspace, raw("content_filter", content=None))
-    first, second = run.seen("execute")
-    assert first.messages != second.messages
+    asked = [seen.text for seen in run.seen("execute")]
+    assert len(asked) == len(set(asked)) == 4  # Each of two attempts is asked whole, and then with less.
     assert "content filter" in run.result.message
 
 
