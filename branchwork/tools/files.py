@@ -117,7 +117,7 @@ def writing_of(tool: Tool, call: Call, folder: Folder) -> Writing:
     if tool.source == "built-in" and isinstance(path, str):
         with suppress(ToolError, ValueError):  # The tool itself will refuse it.
             replaces = folder.relative(folder.writable(folder.spelling(path)))
-    return Writing("tool", replaces)
+    return Writing("tool", replaces, only=[replaces] if replaces else None)
 
 
 def _size(path: Path) -> str:

@@ -59,6 +59,8 @@ class Checkpoints:
             return
         writers, was_the_users = self._workspace.writers, self._who_writes() == "user"
         writers[writing] = task
+        for each in writers if len(writers) > 1 else ():  # Each may see the other's changes.
+            each.only = None
         try:
             before = await self._save(writing, was_the_users)
         except BaseException:

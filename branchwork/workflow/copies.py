@@ -93,7 +93,7 @@ class Copies:
                 counts = task.conflicts >= self._state.limits.parallel
                 return [refused, *([ev.AttemptFailed(task=task.id, evidence=refused.evidence)] if counts else [])]
             if merge.paths:
-                async with self._workspace.writing(task.id, Writing("tool")):
+                async with self._workspace.writing(task.id, Writing("tool", only=merge.paths)):
                     await self._kept.write(name, merge)
             taken = await self._kept.snapshot() if merge.paths else None
             after = [ev.SnapshotTaken(task=task.id, when="after", id=taken)] if taken else []

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,11 +21,12 @@ class Writing:
     """`agent` is a `work` method, and `program` an ACP agent, which reports its calls. Either may wait for a `model`
     or a `person`.
 
-    `replaces` is the file that a file tool is about to write.
+    `replaces` is the file that a file tool is about to write. It writes `only` those, if that is known.
     """
 
     kind: Literal["tool", "check", "agent", "program", "model", "person"]
     replaces: str | None = None
+    only: Collection[str] | None = None
     _began: float = field(default_factory=time.monotonic)
     _calls: dict[str, tuple[float, float]] = field(default_factory=dict)
     _written: set[str] = field(default_factory=set)
@@ -39,10 +40,12 @@ class Writing:
     @property
     def leaves_doubt(self) -> bool:
         long = self.kind == "tool" and time.monotonic() - self._began > LONG_SECONDS
-        return long or self.kind in ("check", "program")
+        return long or self.only is not None or self.kind in ("check", "program")
 
     def unsure(self, root: Path, changed: Iterable[str]) -> tuple[str, ...]:
         """Those of the files that changed meanwhile which the user may as well have written."""
+        if self.only is not None:
+            return tuple(sorted(set(changed).difference(self.only)))
         if self.kind == "program":
             written = {os.path.realpath(root / path) for path in self._written}
             return tuple(path for path in changed if str(root / path) not in written and not self._in_call(root / path))

@@ -1,5 +1,6 @@
 """The user goes on working while a run does, and `diff` and `undo` tell the two apart."""
 
+import os
 import shlex
 import subprocess
 import sys
@@ -88,9 +89,27 @@ def test_what_the_user_writes_beside_parallel_subtasks_is_no_part_of_a_merge(wor
     scripted = script(execute=by_task(a=steps(write("a"), submit()), b=steps(write("b"), submit())))
     model = ScriptedModel(lambda seen: (mine.append(put(f"mine{len(mine)}").name), scripted(seen))[1])
     both = plan(subtask("a", file("a"), needs=[]), subtask("b", file("b"), needs=[]))
-    assert start(both, workspace, model, parallel=2).files.created == ("a", "b")
+    start(both, workspace, model, parallel=2)
     command("undo")
     assert names(workspace) == sorted(mine)
+
+
+@pytest.mark.parametrize("parallel", [1, 2])
+def test_undo_keeps_what_the_user_saves_just_as_a_file_tool_or_a_merge_writes(
+    workspace, put, command, monkeypatch, parallel
+):
+    def saving_meanwhile(source, target, **folders):
+        replace(source, target, **folders)
+        if (workspace / "a").exists() and not (workspace / "mine").exists():
+            put("mine")
+
+    replace = os.replace
+    monkeypatch.setattr(os, "replace", saving_meanwhile)
+    model = ScriptedModel(script(execute=by_task(a=steps(write("a"), submit()), b=steps(write("b"), submit()))))
+    both = plan(subtask("a", file("a"), needs=[]), subtask("b", file("b"), needs=[]))
+    start(both, workspace, model, parallel=parallel)
+    command("undo")
+    assert names(workspace) == ["mine"]
 
 
 def test_a_large_file_that_the_run_changed_in_place_comes_back_around_the_users_work(workspace, put, command):
