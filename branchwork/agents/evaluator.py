@@ -42,6 +42,7 @@ class EvaluatorBriefing(Briefing):
     previews: str
     diff: str = ""
     doubts: str = ""
+    diff_of: str = ""
     also: str = ""
     rules: str = ""
     submissions: int = 0
@@ -105,7 +106,7 @@ class EvaluatorAgent(BaseAgent):
             result=own_words if task.submitted else final_results(context, recall=bool(context.tools)),
             submissions=len(outline.submissions(context.tree, task)),
             trace=outline.evidence(below, 8_000),
-            checked=clip("\n".join(checked), budget.results),
+            checked=clip("\n".join(dict.fromkeys(checked)), budget.results),
             doubts=verification_warnings.for_evaluator(context.state, task),
             diff="" if _hunts(context) else await diff(context, task, _LONG_TEXT * budget.scale, first),
             previews=await _previews(context, [task.goal, *asked, *(path for each in below for path in each.files)]),

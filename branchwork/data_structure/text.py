@@ -72,8 +72,8 @@ def fair_share(sizes: Iterable[int], budget: int) -> int:
 
 
 def one_line(text: str, limit: int) -> str:
-    """The start of a text on a single line of at most `limit` characters."""
-    line = " ".join(text[: limit * 8].split())
+    """The start of a text on a single line of at most `limit` characters. Spaces within a line may be its point."""
+    line = re.sub(r"[^\S ]", " ", " ".join(filter(None, map(str.strip, text[: limit * 8].splitlines()))))
     return line if len(line) <= limit and not text[limit * 8 :].strip() else line[: limit - 1] + "…"
 
 

@@ -52,7 +52,7 @@ def test_an_answer_that_was_rewritten_for_a_concern_is_judged(workspace, rounds)
 @pytest.mark.parametrize("rounds", [1, 2])
 def test_a_slice_that_got_no_verdict_gets_one_in_the_next_round(workspace, rounds):
     def judge(seen):
-        if "Fixed:" in seen.text:
+        if "are fixed:" in seen.text:
             return verdict()
         if "Yours is: big.py, lines 501" in seen.text:
             raise Refused("400")
@@ -154,3 +154,10 @@ def test_on_a_branch_a_fix_is_in_its_subtasks_commit_and_the_evaluators_tests_ar
     assert subprocess.check_output(show, cwd=workspace, text=True).split() == ["a", "x"]
     with pytest.raises(branchwork.UsageError, match="takes no branch"):
         branchwork.review(workspace=workspace, branch="other")
+
+
+def test_spaces_in_what_an_evaluator_quotes_reach_the_worker_and_the_result(workspace):
+    said = verdict(fault("it prints 'a  b'", NO_X["run"]), concerns=["it pads\n  to '3.0    kB'"])
+    run = small_goal(workspace, steps(answer(), write("x"), answer()), in_turn(said, verdict()))
+    assert [each.description for each in run.result.findings] == ["it prints 'a  b'", "it pads to '3.0    kB'"]
+    assert "'3.0    kB'" in run.seen("execute")[1].last

@@ -121,6 +121,13 @@ def test_the_map_of_a_large_tree_shows_its_core_packages(workspace):
         assert len(shown) <= 2_002
 
 
+def test_the_map_gives_translations_one_line(workspace, put):
+    for number in range(20):
+        put(f"locale/l{number}/LC_MESSAGES/app.po")
+    text = play(workspace, script(plan=split(subtask("A"))), snapshots=False).requests[0].text
+    assert "locale/ (20): l0/" in text and "LC_MESSAGES" not in text
+
+
 def dump(number: int):
     return f"Dump {number} " + "x" * 7_000
 

@@ -21,8 +21,8 @@ _CONCERNS = (
     "part of this work, and say in your result why you left any other."
 )
 _SUBMIT = (
-    "Then submit again. Your result, and any answer, notes or assumptions that you give, replace your last ones, so "
-    "make them true of all the work."
+    "Then submit again, with a result and any answer that are true of all the work, for readers who have not seen "
+    "these findings. Your notes and assumptions stand if you give none; new ones replace them."
 )
 
 

@@ -30,7 +30,14 @@ _MAY_BE_MENDED = (
     " The user is shown them, but later work may have mended some. For each that you find gone, add a verdict that is "
     'met, with its id in "finding". If one proves to be a fault, give its id in the same way.'
 )
-_CONCERNS = "The author has had a pass at these concerns. Put the id of each that still stands among your concerns."
+_CONCERNS = (
+    "The author has had a pass at these concerns, so look at each again. For one that still stands, add a concern that "
+    "starts with its id. One that you leave out counts as fixed."
+)
+_LAPSED = (
+    "This was shown to hold, and its command fails now. That is a fault unless the goal asked for the change. If it "
+    "did, the command is dropped, and needs no verdict or concern:"
+)
 
 
 async def briefing(context: AgentContext, asked: Sequence[str], first: Collection[str]) -> dict[str, str]:
@@ -50,6 +57,7 @@ async def briefing(context: AgentContext, asked: Sequence[str], first: Collectio
     short = not hunt.slices[1:] and sum(len(each.text) for each in (recent or {}).values()) < _SHORT
     more = (path for path in recent or () if (short or path in first) and all(each.path != path for each in parts))
     shown = (*parts, *(Part(path=path, lines=0) for path in more))
+    is_partial = any(all(each.path != path for each in shown) for path in whole or ())
     examined = (seen for each in state.tree.walk(task) for seen in each.hunt.examined)
     told = {
         "folder": f"{FOLDER}/{task.id}-{state.seq}{f'-{place + 1}' if hunt.slices[1:] else ''}",
@@ -57,6 +65,7 @@ async def briefing(context: AgentContext, asked: Sequence[str], first: Collectio
         if whole == {} and not unseen
         else f"{change.diffstat(whole or {})}\n{unseen}".strip(),
         "diff": change.diffs_of(shown, recent or {}, min(_MOST_DIFF, context.window // 2), first),
+        "diff_of": "the fixes since the last round" if hunt.since else "some of those files" if is_partial else "",
         "documents": "\n\n".join(named.values()),
         "focus": " ".join(_focus(context, place, parts)),
         "findings": "\n\n".join(_findings(context, leads=place == 0)),
@@ -91,8 +100,8 @@ def _focus(context: AgentContext, place: int, parts: Slice) -> Iterator[str]:
         yield "The hunting is over. Settle only the findings below, and whether their fixes broke anything."
     elif hunt.rounds > 1:
         yield (
-            f"This is round {hunt.rounds}, and the diff is of the fixes since the last. Code has rerun the earlier "
-            "commands. See that each fix covers its whole kind of fault and breaks nothing, then hunt where nobody has."
+            f"This is round {hunt.rounds}. Code has rerun the earlier rounds' commands, so you need not. "
+            "See that each fix covers its whole kind of fault and breaks nothing, then hunt where nobody has."
         )
 
 
@@ -100,7 +109,7 @@ def _findings(context: AgentContext, leads: bool) -> Iterator[str]:
     """Those that are to be settled go to the evaluator of the first slice."""
     state, task = context.state, context.task
     if fixed := findings.fixed_so_far(state, task):
-        yield f"Fixed:\n{fixed}"
+        yield f"These faults and concerns are fixed:\n{fixed}"
     faults, concerns = state.findings_of(task, "open"), state.findings_of(task, "concern")
     passed = [each for each in concerns if each.fixes and not each.run]
     known = (each for each in state.concerns_within(task) if not leads or each not in passed)
@@ -115,7 +124,4 @@ def _findings(context: AgentContext, leads: bool) -> Iterator[str]:
         if group and leads:
             yield f"{lead}\n{findings.listed(group)}"
     for each in task.hunt.lapsed[:20] if leads else ():
-        yield (
-            f"This was shown to hold, and its command fails now. That is a fault unless the goal asked for the change: "
-            f"{each.description}\n$ {clip(each.run or '', 2_000)}\n{each.output}"
-        )
+        yield f"{_LAPSED} {each.description}\n$ {clip(each.run or '', 2_000)}\n{each.output}"

@@ -21,6 +21,7 @@ _ASIDE = re.compile(
 )
 _ASIDE_WEIGHT = 0.05
 _LINE_COST = 20
+_MOST_ASIDE = 12
 
 
 def tree_map(paths: Sequence[str], limit: int) -> str:
@@ -64,7 +65,8 @@ def _folders_to_show(paths: Sequence[str], room: int) -> set[str]:
         if (cost := 0 if leads_on else len(_plain(folder)) + _LINE_COST) <= room or not folder:
             room -= cost
             shown.add(folder)
-            for child in children[folder]:
+            is_a_collection = len(children[folder]) > _MOST_ASIDE and _ASIDE.search(folder)  # Such as translations.
+            for child in () if is_a_collection else children[folder]:
                 heapq.heappush(waiting, (-weights[child], child))
     return shown
 
