@@ -102,7 +102,7 @@ def finding_in(state: RunState, task: Subtask, point: Requirement, name: str) ->
 
 
 def concerns_in(state: RunState, task: Subtask, texts: Sequence[str]) -> Iterator[Finding]:
-    """One that begins with an earlier one's id, or has its words, is that one."""
+    """One that begins with an earlier one's id, or has its words, is that one. Words after `F1:` replace its own."""
     known = [each for each in state.findings.values() if each.status == "concern"]
     texts = [text.strip() for text in texts if text.strip()]
     for text in [*texts[:MOST_CONCERNS], *(["; ".join(texts[MOST_CONCERNS:])] if texts[MOST_CONCERNS:] else [])]:
@@ -110,7 +110,9 @@ def concerns_in(state: RunState, task: Subtask, texts: Sequence[str]) -> Iterato
         same = (each for each in known if each.description == words or re.match(rf"{each.id}\b", words))
         if not (earlier := next(same, None)):
             yield Finding(task=task.id, owner=task.id, description=words, status="concern")
-        elif words.removeprefix(earlier.id).strip(" .:") in earlier.description:
+        elif (anew := words.removeprefix(earlier.id).lstrip(" .:")).rstrip(".") in earlier.description:
             yield earlier
+        elif words.startswith(f"{earlier.id}:"):
+            yield earlier.model_copy(update={"description": anew, "evidence": f"Before: {earlier.description}"})
         else:
             yield earlier.model_copy(update={"evidence": words})

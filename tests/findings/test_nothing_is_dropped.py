@@ -40,6 +40,16 @@ def test_what_is_added_to_an_earlier_concern_is_kept(workspace):
     assert [each.evidence for each in run.result.findings] == ["F1 is worse: it leaks too."]
 
 
+def test_a_later_subtasks_evaluator_is_told_of_a_concern_and_can_correct_it(workspace):
+    def judge(seen):
+        if seen.task == "2" and "F1: It is slow on all input." in seen.text:
+            return verdict(concerns=["F1: It is slow on long input."])
+        return verdict(concerns=["It is slow on all input."] * (seen.task == "1"))
+
+    run = played(workspace, A, B, execute=by_task(**WORK), judge=judge)
+    assert [(each.task, each.description) for each in run.result.findings] == [("1", "It is slow on long input.")]
+
+
 @pytest.mark.parametrize("rounds", [1, 2])
 def test_an_answer_that_was_rewritten_for_a_concern_is_judged(workspace, rounds):
     def judge(seen):

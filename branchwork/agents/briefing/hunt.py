@@ -25,14 +25,15 @@ _NO_COMMAND = (
     "No command shows these, so look at each again. For one that is still there, give a verdict with its id in "
     '"finding". One that you do not repeat is closed.'
 )
+_TO_CORRECT = 'To correct one, add the concern "ID: its whole new text", which the user sees in place of the old.'
 _ON_RECORD = "These concerns are on record, and need no repeating."
 _MAY_BE_MENDED = (
     " The user is shown them, but later work may have mended some. For each that you find gone, add a verdict that is "
-    'met, with its id in "finding". If one proves to be a fault, give its id in the same way.'
+    f'met, with its id in "finding". If one proves to be a fault, give its id in the same way. {_TO_CORRECT}'
 )
 _CONCERNS = (
     "The author has had a pass at these concerns, so look at each again. For one that still stands, add a concern that "
-    "starts with its id. One that you leave out counts as fixed."
+    f"is its id alone. One that you leave out counts as fixed. {_TO_CORRECT}"
 )
 _LAPSED = (
     "This was shown to hold, and its command fails now. That is a fault unless the goal asked for the change. If it "
@@ -64,7 +65,9 @@ async def briefing(context: AgentContext, asked: Sequence[str], first: Collectio
         "diffstat": "(No file was changed.)"
         if whole == {} and not unseen
         else f"{change.diffstat(whole or {})}\n{unseen}".strip(),
-        "diff": change.diffs_of(shown, recent or {}, min(_MOST_DIFF, context.window // 2), first),
+        "diff": "(No file has changed.)"
+        if hunt.since and recent == {}
+        else change.diffs_of(shown, recent or {}, min(_MOST_DIFF, context.window // 2), first),
         "diff_of": "the fixes since the last round" if hunt.since else "some of those files" if is_partial else "",
         "documents": "\n\n".join(named.values()),
         "focus": " ".join(_focus(context, place, parts)),
@@ -116,6 +119,10 @@ def _findings(context: AgentContext, leads: bool) -> Iterator[str]:
     if others := "\n".join(f"{each.id}: {one_line(each.description, 400 if leads else 200)}" for each in known):
         room = min(_MOST_CONCERNS, context.window // 4) if leads else 4_000
         yield f"{_ON_RECORD}{_MAY_BE_MENDED * leads}\n{clip(others, room)}"
+    within = {each.id for each in state.concerns_within(task)}
+    beside = (each for each in reversed(state.findings.values()) if each.status == "concern" and each.id not in within)
+    if others := "\n".join(f"{each.id}: {one_line(each.description, 200)}" for each in beside):
+        yield f"These concerns about other subtasks are on record, and need no repeating.\n{clip(others, 4_000)}"
     for lead, group in (
         (_AUTHOR_DISPUTES, [each for each in faults if each.run]),
         (_NO_COMMAND, [each for each in faults if not each.run]),

@@ -61,7 +61,7 @@ def _with_reports(task: Subtask) -> Hunt:
     for place, report in sorted(hunt.reports.items()):
         if points := [point for verdict in report.verdicts for point in verdict.requirements]:
             proofs |= {each.run: each for each in points if each.met and each.run}
-            names = tuple(each.description for each in points)
+            names = tuple(each.description + ("" if each.met else " (failed then)") for each in points)
             seen = Examination(task=task.id, round=hunt.rounds, parts=hunt.slices[place], points=names)
             examined.append(seen.model_copy(update={"not_examined": report.not_examined}))
     return replace(hunt, examined=(*hunt.examined, *examined), proofs=tuple(proofs.values()))
