@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from branchwork.config.ignore import ignoring
+from branchwork.data_structure.text import encodable
 
 LONG_SECONDS = 10.0
 """A tool that takes longer, such as a test suite, gives the user time to save a file."""
@@ -45,7 +46,7 @@ class Writing:
     def unsure(self, root: Path, changed: Iterable[str]) -> tuple[str, ...]:
         """Those of the files that changed meanwhile which the user may as well have written."""
         if self.only is not None:
-            return tuple(sorted(set(changed).difference(self.only)))
+            return tuple(sorted(set(changed).difference(map(encodable, self.only))))
         if self.kind == "program":
             written = {os.path.realpath(root / path) for path in self._written}
             return tuple(path for path in changed if str(root / path) not in written and not self._in_call(root / path))

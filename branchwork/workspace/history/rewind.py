@@ -2,7 +2,9 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from itertools import chain
 
+from branchwork.data_structure.text import encodable
 from branchwork.workspace.history.git_recovery import Rescue
 from branchwork.workspace.history.merging import Conflict
 from branchwork.workspace.history.state import Changes, State, changes
@@ -29,8 +31,9 @@ class Rewind:
         return changes(self.present, self.target)
 
     def sparing(self, paths: Collection[str]) -> "Rewind":
-        """The same, but these files stay as they are."""
+        """The same, but these files stay as they are. A name that is no text may be given as `Changes` has it."""
         present, target = self.present, self.target
+        paths = {path for path in chain(present.files, target.files) if path in paths or encodable(path) in paths}
         files = {path: kept for path, kept in target.files.items() if path not in paths}
         files |= {path: present.files[path] for path in paths if path in present.files}
         return replace(self, target=replace(target, files=files))

@@ -261,3 +261,20 @@ def test_no_tool_runs_while_what_it_may_overwrite_cannot_be_saved(workspace, put
         result = start("Do it", workspace, doing(shell("rm notes"), meanwhile=at_turn(0, user)))
     assert result.status == "paused" and "No space left" in result.message
     assert names(workspace) == ["notes"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems take only names that are text")
+@pytest.mark.parametrize("parallel", [1, 2])
+def test_undo_tells_whose_a_file_is_when_its_name_is_no_text(workspace, put, command, monkeypatch, parallel):
+    def saving_meanwhile(source, target, **folders):
+        replace(source, target, **folders)
+        if runs.read_text() == "new" and not (workspace / "mine\udce9").exists():
+            put("mine\udce9")
+
+    replace, runs = os.replace, put("caf\udce9", "old")
+    (workspace / "link").symlink_to(runs.name)
+    monkeypatch.setattr(os, "replace", saving_meanwhile)
+    model = ScriptedModel(script(execute=by_task(a=steps(write("link", "new"), submit()), b=submit())))
+    start(plan(subtask("a", needs=[]), subtask("b", needs=[])), workspace, model, parallel=parallel)
+    assert "not undone: caf" not in command("undo").out
+    assert (runs.read_text(), names(workspace)) == ("old", [runs.name, "link", "mine\udce9"])
