@@ -104,15 +104,24 @@ def finding_in(state: RunState, task: Subtask, point: Requirement, name: str) ->
 def concerns_in(state: RunState, task: Subtask, texts: Sequence[str]) -> Iterator[Finding]:
     """One that begins with an earlier one's id, or has its words, is that one. Words after `F1:` replace its own."""
     known = [each for each in state.findings.values() if each.status == "concern"]
-    texts = [text.strip() for text in texts if text.strip()]
-    for text in [*texts[:MOST_CONCERNS], *(["; ".join(texts[MOST_CONCERNS:])] if texts[MOST_CONCERNS:] else [])]:
-        words = one_line(text, EVIDENCE)
+    new = []
+    for words in filter(None, (one_line(text, EVIDENCE) for text in texts)):
         same = (each for each in known if each.description == words or re.match(rf"{each.id}\b", words))
-        if not (earlier := next(same, None)):
-            yield Finding(task=task.id, owner=task.id, description=words, status="concern")
-        elif (anew := words.removeprefix(earlier.id).lstrip(" .:")).rstrip(".") in earlier.description:
-            yield earlier
-        elif words.startswith(f"{earlier.id}:"):
-            yield earlier.model_copy(update={"description": anew, "evidence": f"Before: {earlier.description}"})
-        else:
-            yield earlier.model_copy(update={"evidence": words})
+        if earlier := next(same, None):
+            yield _restated(earlier, words)
+        else:  # An id alone would tell the reader nothing.
+            new.append(named.description if (named := state.findings.get(words.rstrip(".:"))) else words)
+    for words in filter(None, [*new[:MOST_CONCERNS], one_line("; ".join(new[MOST_CONCERNS:]), EVIDENCE)]):
+        yield Finding(task=task.id, owner=task.id, description=words, status="concern")
+
+
+def _restated(concern: Finding, words: str) -> Finding:
+    """A briefing cuts a long concern short, and to repeat it so corrects nothing."""
+    was, anew = concern.description, words.removeprefix(f"{concern.id}:").strip()
+    if anew == words:
+        adds_nothing = words.removeprefix(concern.id).strip(" .:") in was
+        return concern if adds_nothing else concern.model_copy(update={"evidence": words})
+    if anew.rstrip(".") in ("", was.rstrip(".")) or (anew.endswith("…") and was.startswith(anew[:-1])):
+        return concern
+    evidence = clip(f"Before: {was}\n{concern.evidence}".strip(), 2 * EVIDENCE)
+    return concern.model_copy(update={"description": anew, "evidence": evidence})

@@ -118,13 +118,33 @@ def end_round(state: RunState, task: Subtask) -> Events:
         said += [each for each in _unshown(task, verdicts) if all(each.description != f.description for f in said)]
     # So that the loop ends even if every look at a fix brings something new.
     late = {"fixes": max(0, hunt.rounds - max(1, state.limits.rounds) - 1)}
-    news = {_identity(each): each.model_copy(update=late) if _is_new(state, each) else each for each in said}
+    news: dict[object, Finding] = {}
+    for each in _up_to_date(state, task, said):
+        if not _is_outweighed(state, each, news.get(_identity(each))):
+            news[_identity(each)] = each.model_copy(update=late) if _is_new(state, each) else each
     if any(verdict.requirements for verdict in hunt.reports[0].verdicts):
         for each in awaiting_a_look(state, task):
             news.setdefault(each.id, each.model_copy(update={"status": "fixed"}))
     objection = "\n".join(each.evidence for each in verdicts if each.outcome == "failed")
     ended = ev.HuntEnded(task=task.id, findings=tuple(news.values()), objection=objection)
     return [*_verdict_events(task, verdicts), ended]
+
+
+def _up_to_date(state: RunState, task: Subtask, said: Iterable[Finding]) -> Iterator[Finding]:
+    """Another subtask's concern may have been handed on or closed since a slice spoke of it. Only its words change."""
+    below = {each.id for each in state.tree.walk(task)}
+    for each in said:
+        if not (now := state.findings.get(each.id)) or state.owner_of(now) in below:
+            yield each
+        elif now.status == "concern":
+            yield now.model_copy(update={"description": each.description, "evidence": each.evidence})
+
+
+def _is_outweighed(state: RunState, finding: Finding, earlier: Finding | None) -> bool:
+    """To repeat a concern takes back neither the same round's proof that it is a fault, nor its correction."""
+    if not earlier or finding.status != "concern":
+        return False
+    return earlier.status == "open" or (earlier.status == "concern" and finding == state.findings.get(finding.id))
 
 
 def _is_new(state: RunState, finding: Finding) -> bool:

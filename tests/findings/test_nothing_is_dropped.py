@@ -1,5 +1,6 @@
 """All that an evaluator saw reaches the worker or the result, and no work ends done unseen."""
 
+import asyncio
 import subprocess
 
 import pytest
@@ -8,7 +9,7 @@ import branchwork
 from branchwork.cli import main
 from branchwork.errors import Refused
 from branchwork.report.findings import not_examined
-from branchwork.testing import call
+from branchwork.testing import ScriptedModel, call
 from tests.findings.hunting import fault, holds, in_turn, own_folder, played, verdict
 from tests.findings.test_findings import NO_X, WORK, A, B, answer, small_goal
 from tests.scripts import by_task, steps, submit, subtask, write
@@ -171,3 +172,85 @@ def test_spaces_in_what_an_evaluator_quotes_reach_the_worker_and_the_result(work
     run = small_goal(workspace, steps(answer(), write("x"), answer()), in_turn(said, verdict()))
     assert [each.description for each in run.result.findings] == ["it prints 'a  b'", "it pads to '3.0    kB'"]
     assert "'3.0    kB'" in run.seen("execute")[1].last
+
+
+LONG = "It is slow" + ", and slower" * 30 + ". It leaks."
+
+
+@pytest.mark.parametrize(
+    ("correction", "now"),
+    [("F1: It leaks.", "It leaks."), ("F1: .env is read.", ".env is read."), (f"F1: {LONG[:199]}…", LONG)],
+    ids=["a part of it", "a leading dot", "as it was shown"],
+)
+def test_a_correction_is_taken_as_it_is_written(workspace, correction, now):
+    def judge(seen):
+        return verdict(concerns={"1": [LONG], "2": [correction]}.get(seen.task, []))
+
+    run = played(workspace, A, B, execute=by_task(**WORK), judge=judge)
+    assert [each.description for each in run.result.findings] == [now]
+
+
+def test_a_correction_keeps_the_evidence(workspace):
+    def judge(seen):
+        said = {"1": ["It is slow."], "2": ["F1 is worse: it leaks."], "3": ["F1: It is very slow."]}
+        return verdict(concerns=said.get(seen.task, []))
+
+    run = played(workspace, A, B, subtask("C"), execute=by_task(**WORK, C=steps(write("c"), submit())), judge=judge)
+    assert [each.evidence for each in run.result.findings] == ["Before: It is slow.\nF1 is worse: it leaks."]
+
+
+def test_any_number_of_concerns_can_stand(workspace):
+    first = verdict(concerns=[f"Flaw {number}." for number in range(21)])
+    again = verdict(concerns=["A new flaw.", *(f"F{number + 1}" for number in range(21))])
+    run = small_goal(workspace, steps(answer(), write("x"), answer()), in_turn(first, again))
+    assert [status for _, _, status in run.findings] == ["concern"] * 22
+
+
+def test_the_id_of_a_fixed_finding_is_no_concerns_text(workspace):
+    run = small_goal(workspace, steps(answer(), write("x"), answer()), in_turn(verdict(NO_X), verdict(concerns=["F1"])))
+    assert [(each.description, each.status) for each in run.result.findings][1:] == [("x is missing", "concern")]
+
+
+def test_a_concern_that_proves_a_fault_stays_one_though_it_is_also_repeated(workspace):
+    proved = verdict({**NO_X, "finding": "F1"}, concerns=["F1"])
+    judge = in_turn(verdict(concerns=["x may be missing."]), proved, verdict())
+    run = small_goal(workspace, steps(answer(), write("y"), answer(), write("x"), answer()), judge)
+    assert [(each.id, each.run, each.status) for each in run.result.findings] == [("F1", "test -f x", "fixed")]
+
+
+def test_a_correction_outlasts_another_slices_repeat(workspace):
+    def judge(seen):
+        if seen.task != "2":
+            return verdict(concerns=["It is slow."] * (seen.task == "1"))
+        return verdict(concerns=["F1" if "Yours is: big.py, lines 501" in seen.text else "F1: It is slow at times."])
+
+    run = played(workspace, A, subtask("B"), execute=by_task(A=WORK["A"], B=steps(BIG, submit())), judge=judge)
+    assert [each.description for each in run.result.findings] == ["It is slow at times."]
+
+
+def test_a_repeat_does_not_reopen_what_another_subtask_has_closed_meanwhile(workspace, monkeypatch):
+    past = []
+
+    async def in_order(model, request):
+        """B's first slice reports between A's two rounds, and its second after them."""
+        if request.ability == "task_evaluation" and (request.task == "2" or ("hunt_ended", "1") in past):
+            is_last = "Yours is: big.py, lines 501" in str(request)
+            awaited, times = (("examined", "2"), 1) if request.task != "2" else (("hunt_ended", "1"), 1 + is_last)
+            async with asyncio.timeout(20):
+                while past.count(awaited) < times:
+                    await asyncio.sleep(0.01)
+        return await complete(model, request)
+
+    def judge(seen):
+        if seen.task == "1":
+            return verdict(concerns=["It is slow."] * (("hunt_ended", "1") not in past))
+        return verdict(concerns=["F1"] * (seen.task == "2" and "Yours is: big.py, lines 1 " in seen.text))
+
+    complete = ScriptedModel.complete
+    monkeypatch.setattr(ScriptedModel, "complete", in_order)
+    work = by_task(A=steps(write("a"), submit(), write("x"), submit()), B=steps(BIG, submit()))
+    settings = {"parallel": 3, "on_event": lambda event: past.append((event.type, event.task))}
+    run = played(
+        workspace, subtask("A", needs=[]), subtask("B", needs=[]), execute=work, judge=judge, settings=settings
+    )
+    assert run.findings == [("F1", "1", "fixed")]
