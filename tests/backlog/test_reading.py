@@ -153,3 +153,10 @@ def test_needs_are_read_as_people_write_them(read, last, needs):
 )
 def test_a_number_names_the_item_that_a_reader_would_take_it_for(read, text, needs):
     assert read(text).subtasks[-1].needs == needs
+
+
+@pytest.mark.parametrize(("mark", "needs"), [(" ", ("Add it",)), ("x", ())])
+@pytest.mark.parametrize("name", ["Add it", "Add  it"])
+def test_an_item_is_named_as_markdown_shows_it(read, mark, needs, name):
+    plan = read(f"- [{mark}] Add  it\n- [ ] Test it\n  ```branchwork\n  needs: [{name}]\n  ```\n")
+    assert plan.subtasks[-1].needs == needs

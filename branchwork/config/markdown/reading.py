@@ -215,7 +215,8 @@ class ListReader:
             said = [self._sentence(box) for box in map(self._outline.find, self._items[task].boxes) if box]
             given = {"name": self._name_of(node), "goal": self._goal(task), "subtasks": self._specs(f"{task}.")}
             spec = self._valid(SubtaskSpec, node, fields | given)
-            named = [need for need in spec.needs or () if self._is_awaited(node, need, specs)]
+            wanted = (" ".join(need.split()) for need in spec.needs or ())
+            named = [need for need in wanted if self._is_awaited(node, need, specs)]
             room = max(1, MAX_MILESTONES - len(spec.milestones))
             own = [Milestone(description=each) for each in (*said[: room - 1], "\n".join(said[room - 1 :])) if each]
             needs = tuple(dict.fromkeys([*self._needs.get(task, ()), *named]))
@@ -236,7 +237,7 @@ class ListReader:
         sentence = self._sentence(node)
         goes_on = sentence.removeprefix(node.words).lstrip()[:1].islower() or node.words.endswith((",", ":"))
         words = sentence if goes_on or not node.words else node.words
-        return one_line(_SIDE_BY_SIDE.sub("", words) or node.words, _NAME)
+        return one_line(" ".join((_SIDE_BY_SIDE.sub("", words) or node.words).split()), _NAME)
 
     def _goal(self, task: str) -> str:
         """Its own text, and then what its section says."""
