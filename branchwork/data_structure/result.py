@@ -18,6 +18,7 @@ from branchwork.data_structure.run.attribution import Undone, taken_out
 from branchwork.data_structure.run.events import EndStatus, FileChanges, UndoEnded, UndoStarted
 from branchwork.data_structure.run.state import RunState
 from branchwork.data_structure.subtask import ROOT, Status, Subtask
+from branchwork.data_structure.task_list import IN_OWN_FILE
 from branchwork.data_structure.tree import Tree
 from branchwork.data_structure.verdicts import Outcome, Requirement, Verdict
 
@@ -269,9 +270,8 @@ def _task_list(state: RunState) -> TaskListResult | None:
         return None
     items = [state.tree[each] for each in listed.items]
     done, dropped = sum(each.status == "done" for each in items), sum(each.deleted for each in items)
-    return TaskListResult(
-        file=listed.name, items=tuple(listed.items), done=done, dropped=dropped, notices=listed.notices
-    )
+    own = tuple(each for each in listed.notices if IN_OWN_FILE in each)
+    return TaskListResult(file=listed.name, items=tuple(listed.items), done=done, dropped=dropped, notices=own)
 
 
 def _branch_details(state: RunState) -> BranchResult | None:

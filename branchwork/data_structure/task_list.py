@@ -3,6 +3,9 @@
 from branchwork.data_structure.base import Record
 from branchwork.data_structure.plan import Plan
 
+IN_OWN_FILE = "ticked in your own file"
+"""The words of the one notice that is about the user's checkout, and not about the list."""
+
 
 class BoxName(Record):
     """What finds a box again after the file was edited: its `words`, the heading or box that it is `under`, and its

@@ -12,7 +12,7 @@ from branchwork.config.markdown.reading import parse_markdown
 from branchwork.data_structure.branch import Branch
 from branchwork.data_structure.plan import Plan
 from branchwork.data_structure.run import events as ev
-from branchwork.data_structure.task_list import Backlog, BoxName, TaskList
+from branchwork.data_structure.task_list import IN_OWN_FILE, Backlog, BoxName, TaskList
 from branchwork.data_structure.text import one_line
 from branchwork.errors import UsageError
 from branchwork.journal.log import Log
@@ -29,7 +29,7 @@ def placed(plan: Plan, root: Path, branch: Branch | None) -> Plan:
     if not branch and file.is_relative_to(root):
         found = {"in_workspace": file.relative_to(root).as_posix()}
     elif branch:
-        notice = f"the branch lacks {file.name} or some of its items, so the boxes are ticked in your own file"
+        notice = f"the branch lacks {file.name} or some of its items, so the boxes are {IN_OWN_FILE}"
         found = {"notices": (*plan.task_list.notices, notice)}
         path = file.relative_to(branch.top).as_posix() if file.is_relative_to(branch.top) else ""
         if path and Worktree(branch).repository.ask("ls-tree", branch.base, "--", path):

@@ -162,3 +162,9 @@ def test_the_summary_says_nothing_of_where_the_boxes_are_ticked(repo, put, comma
     put("tasks.md", "- [ ] a\n")
     assert any("your own file" in each for each in run(repo, repo / "tasks.md").warnings)
     assert "your own file" not in command("report", "--summary").out
+
+
+def test_the_summary_says_what_was_left_out_of_the_list(repo, put, command):
+    put("tasks.md", "- [ ] a\n- [?] b\n")
+    run(repo, repo / "tasks.md")
+    assert "left out" in command("report", "--summary").out
