@@ -135,9 +135,10 @@ class Ticks:
             if missed[task] == (done, _version(self.file)) if task in missed else done == (task in ticked):
                 continue
             missed.pop(task, None)
-            if self.set(task, done):
+            marked, count = self.set(task, done), len(self._list.items[task].boxes)
+            if (marked or not count) and done != (task in ticked):  # A retry has to untick even a part.
                 self._log.record(ev.Ticked(task=task, ticked=done))
-            else:
+            if marked < count:
                 missed[task] = done, _version(self.file)
 
     def keep_to(self, committed: str, task: str) -> None:
@@ -147,21 +148,21 @@ class Ticks:
     def belongs_in_commit(self, task: str) -> bool:
         return self._list.committed and task in self._list.items
 
-    def set(self, task: str, ticked: bool) -> bool:
-        """Whether the boxes are now so. A list that cannot be written costs a warning, and no work."""
+    def set(self, task: str, ticked: bool) -> int:
+        """How many of its boxes are now so. A list that cannot be written costs a warning, and no work."""
         name, own = self._list.name, Path(self._list.in_workspace or self.file)
         if self.file == self._in_reach and any(map(own.is_relative_to, self._state.protected)):
             self._log.warn(f"{name} is protected, so its boxes are not ticked")
-            return False
+            return 0
         try:
             lost = boxes.set_boxes(self.file, self._list.items[task].boxes, ticked)
         except OSError as error:
             self._log.warn(f"a box of {name} could not be marked when its item ended: {error.strerror or error}")
-            return False
+            return 0
         for each in lost if ticked else ():
             self._log.warn(f"this was not in {name} to tick when it was done: {one_line(each.words, 200)}")
         self._workspace.touch()
-        return not (ticked and lost)
+        return len(self._list.items[task].boxes) - len(lost) * ticked
 
     def _put_back(self, file: Path, before: bytes, task: str) -> None:
         tree, items = self._state.tree, self._list.items

@@ -4,9 +4,11 @@ import pytest
 
 from branchwork.cli import main
 from branchwork.testing import call
+from branchwork.workflow.runner import Retry
 from tests.backlog.lists import ABC, model, ticked, work
 from tests.branches.support import BRANCH, commit_all, git, history, hook, shell, writes
 from tests.scripts import script, split, steps, submit, subtask, turn, write
+from tests.workflow.scenarios import resume
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -187,3 +189,19 @@ def test_a_models_tick_in_a_copy_brings_no_conflict(workspace, put):
     assert work(workspace, model(**ticks), parallel=2, on_event=events.append).status == "done"
     assert [each.type for each in events if each.type.startswith("merge")] == ["merged", "merged"]
     assert (workspace / "tasks.md").read_text() == ticked(text, "a", "b")
+
+
+def test_an_item_that_was_ticked_in_part_is_open_while_it_is_done_again(workspace, put):
+    text, seen_then = "## Task 1: a\n- [ ] one\n- [ ] two\n", []
+    put("tasks.md", text)
+
+    def reword(seen):
+        seen_then.append((workspace / "tasks.md").read_text())
+        if len(seen_then) == 1:
+            put("tasks.md", text.replace("two", "second"))
+        return writes("a")(seen)
+
+    work(workspace, model(Task=reword))
+    assert "[x] one" in (workspace / "tasks.md").read_text()
+    resume(workspace, model(Task=reword), retry=Retry("1"))
+    assert "[ ] one" in seen_then[-1]
