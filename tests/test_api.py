@@ -204,3 +204,9 @@ def test_importing_loads_nothing_heavy():
     )
     assert not bare & {"pydantic", "jinja2", "yaml", "asyncio", "branchwork.api"}
     assert not ready & {"openai", "numpy", "mcp", "fastapi", "rich", "typer", "trafilatura"}
+
+
+def test_resume_refuses_an_unknown_keyword_though_the_run_has_ended(workspace):
+    branchwork.run("Do it", model=ScriptedModel(script(plan=split(subtask("A")))), workspace=workspace)
+    with pytest.raises(branchwork.UsageError, match="unknown setting retry"):
+        branchwork.resume(workspace=workspace, retry="1")

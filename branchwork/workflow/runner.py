@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from branchwork.checks import held_out, protection
 from branchwork.checks.functions import names_in
 from branchwork.checks.proof_files import needed_by
+from branchwork.config.layers import from_flags
 from branchwork.config.settings import Settings
 from branchwork.config.sources import Loaded, journal_of, storable
 from branchwork.data_structure.edit_rules import Rules, check_abilities, check_kinds, edited
@@ -107,6 +108,7 @@ async def resume(
             if retry:
                 retry.check(state)
             elif state.ended:
+                from_flags(flags)  # It refuses a wrong one, which would seem to have been obeyed.
                 return typed_result(state, options)
             _require_checks(state, options)
             loaded = settings_to_resume(records, state, flags, trust)
