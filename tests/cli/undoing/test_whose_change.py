@@ -87,9 +87,18 @@ def test_what_the_user_writes_or_commits_at_any_request_is_not_the_runs(workspac
 def test_what_the_user_writes_beside_parallel_subtasks_is_no_part_of_a_merge(workspace, put, command):
     mine = []
     scripted = script(execute=by_task(a=steps(write("a"), submit()), b=steps(write("b"), submit())))
-    model = ScriptedModel(lambda seen: (mine.append(put(f"mine{len(mine)}").name), scripted(seen))[1])
+    may_merge, lock = [], threading.Lock()
+
+    def reply(seen):
+        """What is saved during a merge is unsure, and has a test of its own."""
+        with lock:
+            if not may_merge or seen.task == "0":
+                mine.append(put(f"mine{len(mine)}").name)
+            may_merge.extend([seen] * turn(seen))
+            return scripted(seen)
+
     both = plan(subtask("a", file("a"), needs=[]), subtask("b", file("b"), needs=[]))
-    start(both, workspace, model, parallel=2)
+    assert start(both, workspace, ScriptedModel(reply), parallel=2).files.created == ("a", "b")
     command("undo")
     assert names(workspace) == sorted(mine)
 
