@@ -193,3 +193,9 @@ def test_a_faulty_human_is_named_and_the_run_can_go_on(start, workspace):
     with pytest.raises(branchwork.UsageError, match="return a Response"):
         start(model, review=True, human=Person("yes"))
     assert branchwork.resume(workspace=workspace, model=model, human=Person(ACCEPT)).status == "done"
+
+
+def test_a_subtask_that_is_added_after_an_undo_gets_the_checks_for_every_subtask(start):
+    person = Person(add("C"), UNDO, add("D"), ACCEPT)
+    result = start(scripted(plan=TWO), review=True, human=person, check_each=["true"])
+    assert [task.name for task in result.tasks if any(each.run == "true" for each in task.milestones)] == list("ABD")

@@ -1,5 +1,7 @@
 """How what a person says and does changes a run's state."""
 
+from dataclasses import replace
+
 from branchwork.data_structure.edits import reopen_ancestors, status_to_start
 from branchwork.data_structure.questions import SEE_THE_MESSAGE, Response
 from branchwork.data_structure.run import events as ev
@@ -10,7 +12,6 @@ from branchwork.data_structure.run.stall_detection import StallDetector
 from branchwork.data_structure.run.state import RunState
 from branchwork.data_structure.subtask import Subtask
 from branchwork.data_structure.text import one_line
-from branchwork.data_structure.tree import Tree
 from branchwork.data_structure.verdicts import Verification
 
 
@@ -36,7 +37,7 @@ def apply_person(state: RunState, task: Subtask, event: ev.Event) -> bool:
                 review.due, review.history, review.revisions = False, [], ()
             elif event.outcome == "undone":
                 tree, heard, state.assumptions = review.history.pop()
-                state.tree, review.revisions = Tree(tree.tasks, state.tree.issued), ()
+                state.tree, review.revisions = replace(tree, issued=state.tree.issued), ()
                 del state.steering[heard:]
                 state.steering_heard = min(state.steering_heard, heard)
         case ev.Retried():
