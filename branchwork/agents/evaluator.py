@@ -109,12 +109,16 @@ class EvaluatorAgent(BaseAgent):
             checked=clip("\n".join(dict.fromkeys(checked)), budget.results),
             doubts=verification_warnings.for_evaluator(context.state, task),
             diff="" if _hunts(context) else await diff(context, task, _LONG_TEXT * budget.scale, first),
-            previews=await _previews(context, [task.goal, *asked, *(path for each in below for path in each.files)]),
+            previews="",
             rules=rules(context),
         )
         if under_review := context.state.start.under_review:
             told = told.model_copy(update={"result": f"{under_review.words}\n\n{told.result}".strip()})
-        return told.model_copy(update=await hunt.briefing(context, asked, first)) if _hunts(context) else told
+        more = await hunt.briefing(context, asked, first) if _hunts(context) else {}
+        if "previews" not in more:  # A hunt has its own, if it can tell what was changed.
+            named = [task.goal, *asked, *(path for each in below for path in each.files)]
+            more["previews"] = await _previews(context, named)
+        return told.model_copy(update=more)
 
     def texts_naming_files(self, context: AgentContext) -> Sequence[str]:
         told = context.conversation.briefing
