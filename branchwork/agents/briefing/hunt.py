@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from branchwork.agents.briefing import change, findings
+from branchwork.agents.briefing.sections import NO_CHANGE
 from branchwork.agents.context import AgentContext
 from branchwork.checks.proof_files import FOLDER
 from branchwork.checks.slices import changes_in, is_program
@@ -62,9 +63,7 @@ async def briefing(context: AgentContext, asked: Sequence[str], first: Collectio
     examined = (seen for each in state.tree.walk(task) for seen in each.hunt.examined)
     told = {
         "folder": f"{FOLDER}/{task.id}-{state.seq}{f'-{place + 1}' if hunt.slices[1:] else ''}",
-        "diffstat": "(No file was changed.)"
-        if whole == {} and not unseen
-        else f"{change.diffstat(whole or {})}\n{unseen}".strip(),
+        "diffstat": NO_CHANGE if whole == {} and not unseen else f"{change.diffstat(whole or {})}\n{unseen}".strip(),
         "diff": "(No file has changed.)"
         if hunt.since and recent == {}
         else change.diffs_of(shown, recent or {}, min(_MOST_DIFF, context.window // 2), first),
