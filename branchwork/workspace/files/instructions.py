@@ -44,7 +44,7 @@ class _Reader:
         self.warnings: list[str] = []
         self._folder = self._repository = folder
         self._standing: set[str] = set()
-        if repository := find_repository(folder.root, Path(os.path.realpath(os.path.expanduser("~")))):
+        if repository := find_repository(folder.root):
             with suppress(UsageError):  # It holds the journals, so it stays closed.
                 self._repository = Folder(repository.top, home)
         self._height = len(folder.root.relative_to(repository.top).parts) if repository else 0

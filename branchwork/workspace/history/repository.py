@@ -10,7 +10,7 @@ from pathlib import Path
 from branchwork.config import disk
 from branchwork.workspace.history.sight import ask_git
 from branchwork.workspace.history.trees import PURE_CACHES, installed_in
-from branchwork.workspace.sandbox.git import Repository, find_repository, git_dir_of
+from branchwork.workspace.sandbox.git import find_repository, git_dir_of
 
 _LOGGED = re.compile(r"^[0-9a-f]+ ([0-9a-f]+) ", re.MULTILINE)
 _PACKED_REF = re.compile(r"^([0-9a-f]{40,64}) (refs/\S+)$", re.MULTILINE)
@@ -38,7 +38,7 @@ class Surroundings:
 
     def outer_store(self) -> Path | None:
         """The repository, if it lies outside the workspace. A branch's stand-in holds nobody's history."""
-        found = self._repository()
+        found = find_repository(self._root)
         return found.store if found and not any(map(found.store.is_relative_to, (self._root, self._home))) else None
 
     def outer_refs(self) -> dict[str, str]:
@@ -58,7 +58,7 @@ class Surroundings:
     def newly_tracked_packages(self) -> set[str]:
         """The files that git tracks where a snapshot would not look. None, until the index has changed again."""
         with suppress(OSError):
-            if found := self._repository():
+            if found := find_repository(self._root):
                 status = (git_dir_of(found.top) / "index").stat()
                 if (version := (status.st_ino, status.st_size, status.st_ctime_ns)) != self._index_read:
                     tracked = ask_git(self._root, found.top, ["ls-files", "--recurse-submodules"])
@@ -75,6 +75,3 @@ class Surroundings:
             return PURE_CACHES.isdisjoint(parts) and (".venv" in parts or is_installed(f"{folder}/"))
 
         return lambda path: holds(path.rpartition("/")[0])
-
-    def _repository(self) -> Repository | None:
-        return find_repository(self._root, Path(os.path.realpath(os.path.expanduser("~"))))

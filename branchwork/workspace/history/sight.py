@@ -64,7 +64,7 @@ def _plain(word: str) -> str:
 
 def _ignored(root: Path, paths: Collection[str]) -> set[str]:
     """In a repository git is asked, which also knows the user's own lists. It never ignores a file that it tracks."""
-    repository = find_repository(root, Path(os.path.realpath(os.path.expanduser("~"))))
+    repository = find_repository(root)
     if not repository:
         return set(filter(ignoring(root), paths))
     own = [f"./{path}" for path in paths]  # A name such as `:x` is no pattern.

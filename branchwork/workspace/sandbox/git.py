@@ -26,9 +26,10 @@ class Repository:
     store: Path
 
 
-def find_repository(workspace: Path, home: Path) -> Repository | None:
+def find_repository(workspace: Path) -> Repository | None:
     """A command can write a `.git` file, so one is believed only if the repository that it names points back."""
     top = next((folder for folder in (workspace, *workspace.parents) if os.path.lexists(folder / ".git")), None)
+    home = Path(os.path.realpath(os.path.expanduser("~")))
     # A repository of dotfiles would open the whole home folder.
     if top is None or home.is_relative_to(top) or os.path.islink(top / ".git"):
         return None

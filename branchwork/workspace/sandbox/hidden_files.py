@@ -108,7 +108,7 @@ class HiddenFiles:
     def _index(self, top: Path) -> "Index | None":
         """The `.git` file in a copy of a linked worktree leads to the real one's index."""
         for folder in (self._place(top), top):
-            if find_repository(folder, Path(os.path.realpath(os.path.expanduser("~")))):
+            if find_repository(folder):
                 return Index(git_dir_of(folder), self._workspace, self._empty) if (folder / ".git").exists() else None
         return None
 

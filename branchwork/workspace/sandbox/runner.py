@@ -214,7 +214,7 @@ class Sandbox:
 
 def _secrets_in_reach(settings: Settings, workspace: Path) -> Secrets:
     """The keys, and what commands can read: the workspace's whole repository, and what the settings add."""
-    repository = find_repository(workspace, Path(os.path.realpath(os.path.expanduser("~"))))
+    repository = find_repository(workspace)
     places = [repository.top, repository.store] if repository else []
     places += (Path(os.path.realpath(workspace / os.path.expanduser(path))) for path in settings.allow_read)
     # The workspace is searched by itself, so that a huge repository around it cannot use up the limit.

@@ -51,7 +51,7 @@ class View:
         self.rules = {_real(path): Access.READ for path in system}
         self.rules.setdefault(home, Access.HIDE)
         self.rules |= {_real(path): Access.READ for path in software}
-        self.repository = find_repository(self.workspace, home)
+        self.repository = find_repository(self.workspace)
         project = self.repository.top if self.repository else self.workspace
         self.rules |= {path: Access.HIDE for path in secrets if not path.is_relative_to(project)}
         self.rules |= {_real(path): Access.READ for path in asked if not self._is_ours(_real(path))}
