@@ -227,7 +227,7 @@ def result_of(state: RunState, driven: bool = True) -> Result:
         answer=root.result if root.submitted else None,
         message=state.message,
         milestones=_milestones(root, state),
-        tasks=task_results(state.tree, state),
+        tasks=tuple(_task(state.tree, state, child, undone) for child in state.tree.children(root)),
         usage=_usage(state.usage),
         usage_by_ability={ability: _usage(usage) for ability, usage in state.usage_by_ability.items()},
         seconds=round(state.seconds, 3),
@@ -333,10 +333,9 @@ def way_back(run: str, snapshot: str) -> str:
     return f"branchwork revert {run} --to {snapshot}"
 
 
-def task_results(tree: Tree, state: RunState | None = None) -> tuple[TaskResult, ...]:
-    """The goal's subtasks. Without the state of a run, they have used no time and no tokens."""
-    undone = taken_out(state)[1] if state else frozenset()
-    return tuple(_task(tree, state, child, undone) for child in tree.children(tree.root))
+def task_results(tree: Tree) -> tuple[TaskResult, ...]:
+    """The goal's subtasks in a plan that has no run, so they have used no time and no tokens."""
+    return tuple(_task(tree, None, child, frozenset()) for child in tree.children(tree.root))
 
 
 def walk(tasks: Sequence[TaskResult]) -> Iterator[TaskResult]:
