@@ -232,9 +232,10 @@ def _require_safe_without(file: Untrusted, settings: Settings) -> None:
 
 def _require_trusted_url(stored: Mapping[str, Any], given: Layer, files: Sequence[Layer], workspace: Path) -> None:
     """A stored run may say that its endpoint came from a file that nobody had trusted."""
-    name = stored.get(URL_FILE)
+    if not (name := stored.get(URL_FILE)) or "base_url" in given.entries:
+        return
     trusted = [each.path.name for each in files if each.path and remembered(each.path, _fingerprint(each, workspace))]
-    if name and name not in trusted and "base_url" not in given.entries:
+    if name not in trusted:
         raise UsageError(f"the run's base_url came from the workspace's {name}; pass --trust, or another --base-url")
 
 
