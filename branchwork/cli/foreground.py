@@ -87,7 +87,7 @@ class _Foreground:
         self._shared, self._only_follows = shared, only_follows
         self._progress = progress
         self._person = TerminalHuman(self._progress.quiet)
-        self._attended = output.is_terminal(sys.stdin) and output.is_terminal(sys.stderr)
+        self._attended = output.is_attended()
         self._menu: asyncio.Task[None] | None = None
         self._asking = False
 

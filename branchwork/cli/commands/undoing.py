@@ -153,7 +153,7 @@ def _asking(heading: str, question: str, yes: bool, keeping: Collection[str] = (
 
         if paths:
             output.note("\n  ".join([heading, *(one_line(path, 500) for path in paths)]))
-        if yes or not (paths and output.is_terminal(sys.stdin) and output.is_terminal(sys.stderr)):
+        if yes or not (paths and output.is_attended()):
             return yes
         try:
             answer = asyncio.run(read_line(question, deliberate=True)).lower()
