@@ -10,7 +10,7 @@ from branchwork.cli.views.assumptions import assumption_lines
 from branchwork.cli.views.ending import first_screen
 from branchwork.cli.views.findings import finding_lines, finding_rows
 from branchwork.cli.views.marks import STYLES, Marks, count, duration, indented, line, spending, text, tokens
-from branchwork.cli.views.proof import requirement_lines
+from branchwork.cli.views.proof import requirement_lines, tested_points
 from branchwork.cli.views.screen import Block, Screen, in_full
 from branchwork.data_structure.result import MilestoneResult, Result, TaskResult, walk
 from branchwork.data_structure.subtask import ROOT
@@ -81,8 +81,7 @@ def _setting(result: Result) -> Iterator[Text]:
 def _goal(result: Result, marks: Marks) -> Iterator[Text]:
     yield Text("The goal's milestones", "bold")
     yield from _milestones(result.milestones, marks, "  ", listed=False)
-    tested = result.requirements if result.requirements[1:] or any(each.run for each in result.requirements) else ()
-    points = [each for each in tested if each.met or not result.findings]
+    points = tested_points(result)
     for title, listed in (("The evaluator tested:", points), ("Held-out checks:", result.holdout)):
         yield from _titled(title, list(requirement_lines(listed, marks, True, "  ")))
 

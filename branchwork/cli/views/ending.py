@@ -7,7 +7,7 @@ from rich.text import Text
 from branchwork.cli.views.assumptions import assumption_rows
 from branchwork.cli.views.diffstat import file_blocks
 from branchwork.cli.views.marks import STYLES, Marks, count, duration, line, spending, text
-from branchwork.cli.views.proof import check_lines, requirement_lines
+from branchwork.cli.views.proof import check_lines, requirement_lines, tested_points
 from branchwork.cli.views.screen import Block, Item, Screen, fitted
 from branchwork.data_structure.result import Result
 from branchwork.data_structure.subtask import ROOT
@@ -113,9 +113,7 @@ def _proof(result: Result, marks: Marks) -> Iterator[Block]:
     by_code = (each for each in result.milestones if each.run or each.file or each.check)
     checks = [each for each in by_code if each.outcome not in ("open", "failed")]
     yield Block("The goal's checks", [Item(list(check_lines([each], marks, "  "))) for each in checks], 3)
-    # A lone verdict with no command only repeats the goal.
-    tested = result.requirements if result.requirements[1:] or any(each.run for each in result.requirements) else ()
-    points = [each for each in tested if each.met or not result.findings]
+    points = tested_points(result)
     for title, listed in (("The evaluator tested", points), ("Held-out checks", result.holdout)):
         items = [Item(list(requirement_lines([each], marks, False, "  "))) for each in listed]
         yield Block(title, items, 5 if result.status == "failed" and listed is points else 3)

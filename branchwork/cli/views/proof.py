@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from branchwork.cli.views.marks import STYLES, Marks, indented, line, text
-from branchwork.data_structure.result import MilestoneResult
+from branchwork.data_structure.result import MilestoneResult, Result
 from branchwork.data_structure.text import clip, command_line, visible
 from branchwork.data_structure.verdicts import Requirement
 
@@ -15,6 +15,12 @@ def check_lines(checks: Sequence[MilestoneResult], marks: Marks, indent: str) ->
         yield Text.assemble((f"{indent}{marks[check.outcome]} ", STYLES[check.outcome]), line(check.description))
         if check.run and visible(check.run) not in line(check.description):
             yield text(f"{indent}    $ {command_line(check.run, 110)}", "dim")
+
+
+def tested_points(result: Result) -> list[Requirement]:
+    """A lone verdict with no command only repeats the goal, and findings say all that the unmet points do."""
+    tested = result.requirements if result.requirements[1:] or any(each.run for each in result.requirements) else ()
+    return [each for each in tested if each.met or not result.findings]
 
 
 def requirement_lines(points: Sequence[Requirement], marks: Marks, whole: bool, indent: str = "") -> Iterator[Text]:
