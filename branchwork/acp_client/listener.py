@@ -107,17 +107,17 @@ class Listener:
             self.refusal = ""
         self.has_worked = True
         call, key = self._merged(update), update.tool_call_id
-        self.overseer.follow(key, _action(call), call.get("status") in ("completed", "failed"))
-        status = call.get("status", "pending")
+        action, status = _action(call), call.get("status", "pending")
         over = status in ("completed", "failed")
+        self.overseer.follow(key, action, over)
         # A call is often announced while its arguments are still being written.
         if key not in self._announced and (_has_input(call) or over):
             self._announced[key] = clip(call.get("title", "The tool"), 200)
-            self.overseer.report(_action(call).text, "")
+            self.overseer.report(action.text, "")
         if over:
             outcome, output = "returned" if status == "completed" else "failed", _output(call)
             self.overseer.report(encodable(f"{self._announced.pop(key)} {outcome}"), output)
-            self.meter.writes(_action(call).text)
+            self.meter.writes(action.text)
             self.meter.reads(output)
             del self._calls[key]
 
