@@ -135,6 +135,7 @@ class Session:
     async def host(self, variables: dict[str, str], notes: list[str]) -> AsyncIterator[Streams]:
         """Run the guest for the length of the block. Then `notes` gets what else is worth knowing."""
         assert self._guest
+        found: list[str] = []
         try:
             with self._watching() as found:
                 async with started(self._launcher, self._command(self._guest.words, variables), self.root) as streams:
