@@ -22,7 +22,7 @@ class Writer(branchwork.BaseAgent):
     [
         ("branchwork.workspace.files.folder.Folder.writable", []),
         ("branchwork.workspace.files.folder.Folder.check_file", []),
-        ("branchwork.agents.evaluator.previews", []),
+        ("branchwork.agents.briefing.hunt.previews", []),
         ("branchwork.workspace.files.folder.Folder.writable", [Writer]),
         ("branchwork.agents.external.work_session.needs_approval", [Writer]),
     ],
