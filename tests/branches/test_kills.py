@@ -13,7 +13,7 @@ from branchwork.journal.log import Log
 from branchwork.workspace.branches.git import Git
 from branchwork.workspace.sandbox.jobs import OWNER
 from tests.branches.support import BRANCH, git, history, hook, model, plan, run, shell
-from tests.scripts import steps, submit
+from tests.scripts import submit, turn
 
 KEYWORDS = {"sandbox": "none", "max_attempts": 1, "max_refinements": 0, "verify": False}
 WHOLE = [["a.txt", "a2.txt"], ["c.txt"]]
@@ -21,12 +21,17 @@ GIT_WRITES = ("read-tree", "commit-tree", "update-ref")
 EVENTS = ("merged", "committed", "task_done", "task_failed", "work_set_aside")
 
 
+def until_whole(command, ending):
+    """Another subtask's kills may cut a call short any number of times."""
+    return lambda seen: shell(command) if turn(seen) < 2 or "interrupted during this call" in seen.last else ending
+
+
 def scripted():
-    """Each step can be made twice, and one subtask commits by itself and then fails."""
+    """One subtask commits by itself and then fails."""
     return model(
-        a=steps(*[shell("echo a | tee a.txt a2.txt")] * 2, submit()),
-        bad=steps(*[shell("touch half; git add half; git commit -qnm half")] * 2, submit(success=False)),
-        c=steps(*[shell("echo c > c.txt")] * 2, submit()),
+        a=until_whole("echo a | tee a.txt a2.txt", submit()),
+        bad=until_whole("touch half; git add half; git commit -qnm half", submit(success=False)),
+        c=until_whole("echo c > c.txt", submit()),
     )
 
 
