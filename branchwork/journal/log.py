@@ -8,7 +8,7 @@ from typing import Self
 from pydantic import SecretStr
 
 from branchwork.config.secrets import Secrets
-from branchwork.data_structure.questions import InboxMessage, Pause
+from branchwork.data_structure.questions import InboxMessage
 from branchwork.data_structure.run import events as ev
 from branchwork.data_structure.run.fold import apply
 from branchwork.data_structure.run.state import RunState
@@ -46,9 +46,6 @@ class Log:
         """Store events, all or none, and only then let them change the state."""
         if not events:
             return
-        if self.state.ended and not any(isinstance(event, ev.RunResumed) for event in events):
-            # A parallel step can land just after another has ended the run. Its event would not fit the state.
-            raise Pause("requested", "the run has ended")
         self.secrets.refresh(unless_within=_REFRESH_SECONDS)
         for event in self._journal.append(self._lease, [self._scrubbed(self.marked(each)) for each in events]):
             if event.seq > self.state.seq + 1:  # Workers on other subtasks have stored events meanwhile.

@@ -136,6 +136,8 @@ def _of_outcome(event: ev.Event) -> Words | None:
             return Words("A check of yours went from failing to passing", "", "good")
         case ev.VerificationRestarted():
             return Words("Files changed meanwhile, so the goal is verified again")
+        case ev.ProtectionBroken():
+            return Words("A protected path was changed, so the run ends", "", "bad")
         case ev.Ticked():
             return Words("Ticked in the task list" if event.ticked else "Unticked in the task list")
         case ev.Blocked():

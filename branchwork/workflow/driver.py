@@ -32,6 +32,8 @@ async def drive(run: Run, stale: int = 0) -> None:
             if said := steering(run.state, letters):
                 run.log.record(*said)
                 await _abandon(flying, only=[task for task, step in flying.items() if _is_moot(run.state, step)])
+            if run.state.breach:
+                await _abandon(flying, only=[task for task, step in flying.items() if step.action != "end"])
             requests = [letter for number, letter in letters if number > stale]
             if any(letter.kind == "cancel" for letter in requests):
                 await _abandon(flying)
@@ -67,7 +69,7 @@ async def drive(run: Run, stale: int = 0) -> None:
 
 def reason_to_pause(state: RunState, letters: Iterable[InboxMessage]) -> Pause | None:
     """With only the last word left to write, there is nothing to save by pausing, unless a worker cannot write it."""
-    done = state.tree.root.status == "done"
+    done = state.tree.root.status == "done" or state.breach
     for letter in letters:
         if letter.kind == "pause" and (not done or letter.reason == "worker"):
             return Pause(letter.reason, letter.text or "paused on request; `branchwork resume` goes on")

@@ -33,16 +33,16 @@ _NAMED = 10
 _LEAVING_SECONDS = 3
 
 
-async def end(state: RunState, home: Path, failure: str = "", cancelled: bool = False) -> list[ev.Event]:
-    """The last events of a run. `failure` or `cancelled` ends one that is not finished.
+async def end(state: RunState, home: Path, cancelled: bool = False) -> list[ev.Event]:
+    """The last events of a run. No step may be at work, since this takes the last snapshot and removes the copies.
 
     If the files are no longer those that the goal passed on, it is verified again instead.
     """
-    found, passed = state.verification, state.tree.root.status == "done" and not failure and not cancelled
+    found, passed = state.verification, state.tree.root.status == "done" and not state.breach and not cancelled
     moved = passed and bool(found.files) and found.files != await files_state(state)
     if moved and found.restarts < MOST_RESTARTS:
         return [ev.VerificationRestarted()]
-    return await asyncio.to_thread(_last_events, state, home, failure, cancelled, moved)
+    return await asyncio.to_thread(_last_events, state, home, cancelled, moved)
 
 
 def cancel(records: Records, run: str) -> None:
@@ -66,12 +66,13 @@ def _cancel_if_free(records: Records, run: str) -> bool:
                 lease, state = records.journal.lease(run), records.state(run)
                 if not state.ended:
                     idle = [ev.Interrupted()] if state.status == "running" and not on_workers else []
-                    Log(state, records.journal, lease, None).record(*idle, *_last_events(state, records.home, "", True))
+                    Log(state, records.journal, lease, None).record(*idle, *_last_events(state, records.home, True))
                 return True
     return False
 
 
-def _last_events(state: RunState, home: Path, failure: str, cancelled: bool, moved: bool = False) -> list[ev.Event]:
+def _last_events(state: RunState, home: Path, cancelled: bool, moved: bool = False) -> list[ev.Event]:
+    failure = state.breach.evidence if state.breach else ""
     root, snapshot, files = Path(state.start.workspace), [], None
     (before, inputs), originals = protection.then_and_now(state.start, root), state.verification.originals
     harmless = originals.files if originals and not originals.failure else ()

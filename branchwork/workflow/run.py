@@ -136,8 +136,7 @@ class Run:
                 await self._record(background_commands.settle(self.state, task, workspace, events))
             except ProtectedChanged as change:
                 workspace.sandbox.end_background(task.worker)
-                await self._record([ev.TaskFailed(task=task.id, evidence=str(change))])
-                self.log.record(*await end(self.state, self.services.settings.home, str(change)))
+                self.log.record(ev.ProtectionBroken(task=task.id, evidence=str(change)))
         except Pause as pause:
             return pause
         except ProviderError as error:
@@ -212,6 +211,8 @@ class Run:
                 return [ev.TaskSkipped(task=task.id)]
             case "review":
                 return await review(state, self.person.ask, context.rules("person", interrupt=True))
+            case "end" if state.breach and state.tree[state.breach.task].status != "failed":
+                return [ev.TaskFailed(task=state.breach.task, evidence=state.breach.evidence)]
             case "end":
                 return await end(state, self.services.settings.home)
             case "refine" if not state.refinement and (limit := refinement_limit(state, task, step.reason)):

@@ -63,6 +63,8 @@ def next_steps(state: RunState) -> list[Step]:
     review_due = state.limits.review and state.review.due
     if state.status != "running":
         return []
+    if state.breach:
+        return [Step("end", ROOT, alone=True)]
     if state.to_skip:
         return [Step("drop", state.to_skip[0], alone=True)]
     if unverified := turns.to_set_aside(state) or turns.left_unfinished(state, others_go_on=False):

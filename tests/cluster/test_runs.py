@@ -228,6 +228,39 @@ def test_a_worker_says_that_it_cannot_see_a_workspace(records, endpoint, worker,
     assert cause in records.state(run).message and blind.log.count(cause) == 1
 
 
+@pytest.mark.parametrize("parallel", ["1", "2"])
+def test_the_client_hears_that_workers_keep_failing(records, endpoint, worker, command, temporal, tmp_path, parallel):
+    def take_the_workspace_away():
+        eventually(records.journal.runs)
+        name = f"branchwork-{records.journal.runs()[0].id}-1"
+        eventually(lambda: temporal.command("workflow", "describe", "-w", name).returncode == 0)
+        os.rmdir(unshared)
+        worker()
+
+    endpoint(TWO)
+    (unshared := tmp_path / "unshared").mkdir()
+    threading.Thread(target=take_the_workspace_away).start()
+    ran = command("run", "Do it", "-C", str(unshared), "--parallel", parallel, "--worker-timeout", "10")
+    assert "The workers keep failing" in ran.err
+
+
+def test_a_changed_protected_file_ends_the_run_once_its_siblings_have_stopped(
+    records, endpoint, worker, command, workspace
+):
+    def busy(seen):
+        return call("calculate", expression=f"{turn(seen)}+1")
+
+    (workspace / "check.sh").write_text("true\n")
+    cheat = steps(call("shell", command="rm check.sh"), submit())
+    endpoint(script(plan=plan_of("one", "two", needs=[]), execute=by_task(one=cheat, two=busy)))
+    worker()
+    flags = ["--parallel", "2", "--protect", "check.sh", "--sandbox", "none", "--max-steps", "1000", "--json"]
+    result = command("run", "Do both", *flags).json
+    assert result["status"] == "failed" and "a protected path was changed" in result["message"]
+    kinds = [event.type for event in records.events(result["run_id"])]
+    assert set(kinds[kinds.index("task_failed") + 1 :]) <= {"warned", "snapshot_taken", "run_ended"}
+
+
 def test_a_worker_that_cannot_load_a_plugin_pauses_the_run(endpoint, worker, command, tmp_path):
     endpoint(TWO)
     (tmp_path / "mine.py").write_text(

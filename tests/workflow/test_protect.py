@@ -1,10 +1,15 @@
 import pytest
 
+from branchwork.errors import UsageError
 from branchwork.testing import call
 from tests.scripts import by_task, script, steps, submit, subtask, turn, write
 from tests.workflow.playing import making, plan_file, play, worker
 
 UNGUARDED = {"protect": ["check.sh"], "sandbox": "none"}  # Bubblewrap would refuse the change.
+
+
+class Killed(BaseException):
+    pass
 
 
 @pytest.fixture(autouse=True)
@@ -44,6 +49,23 @@ def test_ending_for_a_protected_file_amid_parallel_work_leaves_a_sound_journal(w
     playing = script(execute=by_task(a=cheating("rm check.sh"), b=busy))
     run = play(workspace, playing, plan, parallel=4, max_steps=10_000, **UNGUARDED)
     assert run.statuses == {"0": "failed", "1": "failed", "2": "skipped", "3": "skipped", "4": "skipped"}
+    ending = {event.type for event in run.events if event.seq > run.of_type("task_failed")[0].seq}
+    assert ending <= {"warned", "snapshot_taken", "run_ended"}
+
+
+def test_a_run_killed_as_it_ends_for_a_protected_file_goes_on_once_that_is_put_back(workspace):
+    def kill(event, _):
+        if event.type == "protection_broken":
+            raise Killed
+
+    playing = script(execute=cheating("echo true > check.sh; echo 1 > answer.txt"))
+    with pytest.raises(Killed):
+        play(workspace, playing, plan_file(subtask("a")), checks=["sh check.sh"], watch=kill, **UNGUARDED)
+    with pytest.raises(UsageError, match="is protected and has changed"):
+        play(workspace, playing, resume=True, sandbox="none")
+
+    (workspace / "check.sh").write_text("test -s answer.txt\n")
+    assert play(workspace, playing, resume=True, sandbox="none").result.status == "done"
 
 
 def test_without_protection_a_changed_check_script_is_put_to_the_user(workspace):

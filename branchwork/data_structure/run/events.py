@@ -513,6 +513,13 @@ class TaskFailed(Event):
     evidence: str
 
 
+class ProtectionBroken(Event):
+    """A step found a protected path changed. Once no other step is at work, its subtask and the run fail."""
+
+    type: Literal["protection_broken"] = "protection_broken"
+    evidence: str
+
+
 class TaskSkipped(Event):
     """Something that it depends on was left failed."""
 

@@ -60,7 +60,7 @@ def apply(state: RunState, event: ev.Event) -> None:
     if state.ended and isinstance(event, ev.Dropped):
         state.status, state.cancelled = "paused", False
     if state.ended and not isinstance(event, ev.RunResumed | ev.Warned | ev.SnapshotTaken | ev.Spent):
-        # A parallel step can land just after the end. It was paid for, but its subtask has been wound up.
+        # A parallel step may have landed after the end. It was paid for, but its subtask has been wound up.
         if isinstance(event, ev.Replied):
             spend(state, event.task, event.ability, event.reply.usage)
         return
@@ -131,12 +131,15 @@ def _apply_run(state: RunState, task: Subtask, event: ev.Event) -> bool:
             state.status, state.message, state.turn = "running", "", event.seq
             state.limits, state.settings, state.files = event.limits, event.settings, None
             state.protected, state.usage_at_progress = event.protected | state.protected, state.usage
+            state.breach = None  # A run is resumed only once its protected paths are as they were.
             # A question that still matters is asked again, under the same id, by the step that needs it.
             state.questions, state.asking = {each.id: each for each in state.blocked.values()}, set()
             if event.verify_afresh:
                 _verify_afresh(state)
         case ev.VerificationRestarted():
             _verify_afresh(state, state.verification.restarts + 1)
+        case ev.ProtectionBroken():
+            state.breach = state.breach or event
         case ev.RunPaused():
             state.status, state.message, state.paused_for = "paused", event.message, event.reason
         case ev.RunEnded():

@@ -18,6 +18,7 @@ from branchwork.data_structure.run.events import (
     Event,
     FileChanges,
     Noted,
+    ProtectionBroken,
     RefineReason,
     RunStarted,
     Submitted,
@@ -88,6 +89,8 @@ class RunState:
     message: str = ""
     """Why it is paused, unverified or failed."""
     paused_for: PauseReason | None = None
+    breach: ProtectionBroken | None = None
+    """With one, all that is left to do is to end the run."""
     cancelled: bool = False
     unconfirmed: frozenset[str] = frozenset()
     warnings: list[str] = field(default_factory=list)
