@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from datetime import timedelta
 
-from temporalio.client import Client, WorkflowExecutionStatus
+from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus
 from temporalio.service import RPCError, RPCStatusCode
 
 from branchwork.cluster.workflow import workflow_id
@@ -46,12 +46,19 @@ async def follow(client: Client, records: Records, state: RunState, options: Opt
 
 async def _ask_temporal(client: Client, state: RunState) -> tuple[bool, str]:
     """Whether the workflow is over, and a notice if the workers keep failing at it."""
-    handle = client.get_workflow_handle(workflow_id(state.id, state.turn))
+
+    async def describe(name: str) -> WorkflowExecutionDescription:
+        return await client.get_workflow_handle(name).describe(rpc_timeout=timedelta(seconds=_QUIET_SECONDS))
+
     try:
-        found = await handle.describe(rpc_timeout=timedelta(seconds=_QUIET_SECONDS))
+        found = await describe(workflow_id(state.id, state.turn))
     except RPCError as error:  # Any other error may be a restart of the server, which the run outlives.
         return error.status == RPCStatusCode.NOT_FOUND, ""
-    failing = any(each.attempt > _SUSPECT_ATTEMPTS for each in found.raw_description.pending_activities)
+    activities = list(found.raw_description.pending_activities)
+    for step in found.raw_description.pending_children:
+        with suppress(RPCError):
+            activities += (await describe(step.workflow_id)).raw_description.pending_activities
+    failing = any(each.attempt > _SUSPECT_ATTEMPTS for each in activities)
     return found.status not in _ALIVE, f"The workers keep failing at this run; {_ADVICE}." if failing else ""
 
 
