@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from branchwork.data_structure.task_list import BoxName
+from branchwork.data_structure.text import without_escapes
 
 FIELDS = "branchwork"
 """The language of a fence that holds fields of a plan file."""
@@ -153,7 +154,7 @@ class Outline:
                 path[-1].fields += [lines[1:-1]] if language == FIELDS and number not in self.comments else []
             elif plain and _ELSEWHERE.match(line):
                 self.passed_over[number] = "it does not start a list item as `- [ ]`"
-            elif plain and _NEARLY.match(line):
+            elif plain and _NEARLY.match(without_escapes(line)):
                 nearly.append(number)
         # With no box at all, the whole text is a goal, and none of it is left out.
         unread = [*self._boxed_headings(), *(nearly if self.root.boxes() else ())]
