@@ -171,6 +171,8 @@ def _wind_up(state: RunState) -> None:
     for task_id in list(state.at_work):
         stop_clock(state, task_id)
     state.refinement = None
+    for task in state.tree.workers():
+        task.in_copy = False
     state.copies.clear()
     state.replan_after.clear()
     state.questions.clear()
