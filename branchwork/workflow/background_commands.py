@@ -49,6 +49,13 @@ def settle(state: RunState, task: Subtask, workspace: Workspace, events: Events)
     return [ev.BackgroundChanged(task=task.id, rival=task.rival, running=running), *events]
 
 
+def end_all(workspace: Workspace) -> None:
+    """Before a run's last snapshot, or what they write after it would count as the user's."""
+    for each in (workspace, *workspace.open_copies.values()):
+        for owner in each.sandbox.background:
+            each.sandbox.end_background(owner)
+
+
 def _at_work(state: RunState, owner: str) -> bool:
     if state.refinement and state.refinement.conversation.task == owner:
         return True

@@ -2,16 +2,19 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 
 from branchwork.agents.context import Events
-from branchwork.checks.checker import Checker
+from branchwork.checks.checker import Checker, ProtectedChanged
 from branchwork.data_structure.questions import Pause
 from branchwork.data_structure.run import events as ev
 from branchwork.data_structure.run.state import RunState
 from branchwork.data_structure.subtask import ROOT, Subtask
 from branchwork.data_structure.text import clip, encodable, one_line
+from branchwork.errors import JournalError
 from branchwork.journal.log import Log
 from branchwork.journal.undo import what_was_asked
+from branchwork.workflow.abandoning import must_finish
 from branchwork.workflow.branching import catch_up, worktree_of
 from branchwork.workflow.schedule import Step
 from branchwork.workflow.ticks import Ticks
@@ -65,7 +68,14 @@ class Commits:
             if done and self._ticks and self._ticks.belongs_in_commit(done.task):
                 await self._commit_tick(task, done.result, self._ticks)
             return events
-        if refusal := await self._commit(task, done.result, checker):
+        try:
+            refusal = await self._commit(task, done.result, checker)
+        except (asyncio.CancelledError, ProtectedChanged):
+            with suppress(JournalError):  # Another worker may be committing it by now.
+                self._log.confirm()
+                self._tick(task, False)
+            raise
+        if refusal:
             self._tick(task, False)
             failure = ev.TaskFailed if task.status == "split" else ev.AttemptFailed
             return [failure(task=task.id, evidence=refusal) if event is done else event for event in events]
@@ -141,6 +151,7 @@ class Commits:
             commit, unsigned = await asyncio.to_thread(worktree.signed_commit, tree, tip, message)
             if unsigned:
                 self._log.warn(f"a commit could not be signed, so it is unsigned: {unsigned}")
+            must_finish()
             self._log.confirm()
             await asyncio.to_thread(worktree.move, commit, tip)
             self._log.record(ev.Committed(task=task.id, commit=commit, subject=message.partition("\n")[0]))
@@ -199,6 +210,7 @@ class Commits:
         return [ev.WorkSetAside(task=task.id, ref=ref, note=note)]
 
     async def _clear(self, task: str, name: str) -> None:
+        must_finish()
         tip = self._state.branch.tip
         try:
             async with self._workspace.writing(task, Writing("tool")):

@@ -12,6 +12,7 @@ from branchwork.data_structure.subtask import ROOT, Subtask
 from branchwork.data_structure.text import clip, encodable, one_line
 from branchwork.journal.log import Log
 from branchwork.tools.base import Tool
+from branchwork.workflow.abandoning import must_finish
 from branchwork.workflow.checkpoints import Checkpoints
 from branchwork.workflow.schedule import next_steps
 from branchwork.workflow.services import Services
@@ -86,6 +87,7 @@ class Copies:
         """All of its changes or, with a conflict, none. If this is killed, doing it again finishes the merge."""
         name = self._state.copies[task.worker]
         async with self._kept.held():
+            must_finish()
             merge = await self._kept.compare(name)
             if merge.conflicts:
                 refused = ev.MergeRefused(task=task.id, evidence=_explain(merge.conflicts))

@@ -7,10 +7,10 @@ from contextlib import suppress
 from branchwork.data_structure.questions import InboxMessage, Pause
 from branchwork.data_structure.run import events as ev
 from branchwork.data_structure.run.state import RunState
+from branchwork.data_structure.subtask import ROOT
 from branchwork.errors import JournalError
+from branchwork.workflow.abandoning import abandon
 from branchwork.workflow.budget import out_of_time
-from branchwork.workflow.checkpoints import stopping
-from branchwork.workflow.ending import end
 from branchwork.workflow.run import Run
 from branchwork.workflow.schedule import Step, steps_to_start
 
@@ -23,28 +23,33 @@ async def drive(run: Run, stale: int = 0) -> None:
     read = 0
     flying: dict[asyncio.Task[Pause | None], Step] = {}
     pause: Pause | None = None
+    breach = None
     try:
         while not run.state.ended:
             if run.options.gate:
                 await run.options.gate()
+                if run.state.ended:
+                    break
             letters = run.log.inbox(read)
             read = letters[-1][0] if letters else read
             if said := steering(run.state, letters):
                 run.log.record(*said)
                 await _abandon(flying, only=[task for task, step in flying.items() if _is_moot(run.state, step)])
-            if run.state.breach:
-                await _abandon(flying, only=[task for task, step in flying.items() if step.action != "end"])
             requests = [letter for number, letter in letters if number > stale]
             if any(letter.kind == "cancel" for letter in requests):
                 await _abandon(flying)
-                return run.log.record(*await end(run.state, run.services.settings.home, cancelled=True))
+                cancelling = asyncio.create_task(run.cancel())
+                flying[cancelling] = Step("end", ROOT, alone=True)
+                return await asyncio.shield(cancelling)
+            if run.state.breach is not breach:
+                breach, pause = run.state.breach, None
+                await _abandon(flying)
             pause = pause or reason_to_pause(run.state, requests)
             if pause is None:
                 for step in steps_to_start(run.state, flying.values()):
                     flying[asyncio.create_task(run.perform(step))] = step
             elif not flying:
-                stopped = await stopping(run.state, run.services.settings.home)
-                return run.log.record(*stopped, ev.RunPaused(reason=pause.reason, message=str(pause)))
+                return run.log.record(*await run.stopping(), ev.RunPaused(reason=pause.reason, message=str(pause)))
             else:
                 # Calls in flight are paid for or half done, so they finish; waits for a retry or a person do not.
                 run.person.stop_waiting()
@@ -57,7 +62,7 @@ async def drive(run: Run, stale: int = 0) -> None:
     except asyncio.CancelledError:
         await _abandon(flying)
         with suppress(JournalError):
-            run.log.record(*await stopping(run.state, run.services.settings.home))
+            run.log.record(*await run.stopping())
         raise
     finally:
         await _abandon(flying)
@@ -102,8 +107,6 @@ async def _abandon(
     flying: dict[asyncio.Task[Pause | None], Step], only: Sequence[asyncio.Task[Pause | None]] | None = None
 ) -> None:
     tasks = list(flying) if only is None else only
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)
+    await abandon(tasks)
     for task in tasks:
         del flying[task]

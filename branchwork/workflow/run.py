@@ -27,8 +27,9 @@ from branchwork.own_errors import is_own, pause_for
 from branchwork.profiles.selection import can_hunt, profile_for
 from branchwork.telemetry.tracing import traced
 from branchwork.workflow import background_commands, for_each, hunting, skipping, unfinished_work
+from branchwork.workflow.abandoning import must_finish
 from branchwork.workflow.budget import Budget
-from branchwork.workflow.checkpoints import Checkpoints
+from branchwork.workflow.checkpoints import Checkpoints, stopping
 from branchwork.workflow.commits import Commits
 from branchwork.workflow.copies import Copies
 from branchwork.workflow.ending import end
@@ -86,6 +87,21 @@ class Run:
 
     def close(self) -> None:
         self._scratch.sweep(all_of_them=True)
+
+    async def stopping(self) -> Events:
+        """The events with which it leaves the workspace to the user. No step may be in flight."""
+        background_commands.end_all(self.services.workspace)
+        return await stopping(self.state, self.services.settings.home)
+
+    async def cancel(self) -> None:
+        """No step may be in flight. The last of them may have ended the run."""
+        if not self.state.ended:
+            self.log.record(*await self._end(cancelled=True))
+
+    async def _end(self, cancelled: bool = False) -> Events:
+        must_finish()
+        background_commands.end_all(self.services.workspace)
+        return await end(self.state, self.services.settings.home, cancelled)
 
     def prepare(self) -> None:
         """Before the first step: guard the files that the run's record names, and warn of what is weak."""
@@ -157,6 +173,8 @@ class Run:
     async def _act(self, step: Step, task: Subtask, log: Log) -> Events:
         state, context = self.state, replace(self._context_for(task), log=log)
         checker = context.checker
+        if step.action == "set_aside":
+            must_finish()
         match step.action:
             case "baseline":
                 return [ev.BaselineTaken(verdicts=await baseline(checker))]
@@ -214,7 +232,7 @@ class Run:
             case "end" if state.breach and state.tree[state.breach.task].status != "failed":
                 return [ev.TaskFailed(task=state.breach.task, evidence=state.breach.evidence)]
             case "end":
-                return await end(state, self.services.settings.home)
+                return await self._end()
             case "refine" if not state.refinement and (limit := refinement_limit(state, task, step.reason)):
                 stuck = step.reason == "failure" and is_stuck(state, task)
                 return [ev.RefinementRefused(task=task.id, reason=step.reason, message=limit, stuck=stuck)]
