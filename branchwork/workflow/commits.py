@@ -1,11 +1,11 @@
 """What a run on a branch does with a subtask's work: a commit once it is verified, and otherwise it is set aside."""
 
 import asyncio
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from branchwork.agents.context import Events
-from branchwork.checks.checker import Checker, ProtectedChanged
+from branchwork.checks.checker import Checker
 from branchwork.data_structure.questions import Pause
 from branchwork.data_structure.run import events as ev
 from branchwork.data_structure.run.state import RunState
@@ -66,20 +66,27 @@ class Commits:
                 names = one_line(", ".join(paths), 300)
                 self._log.warn(f"changed in the worktree by no subtask, and so not on the branch: {names}")
             if done and self._ticks and self._ticks.belongs_in_commit(done.task):
-                await self._commit_tick(task, done.result, self._ticks)
+                with self._unticked_if_stopped(task):
+                    await self._commit_tick(task, done.result, self._ticks)
             return events
-        try:
+        with self._unticked_if_stopped(task):
             refusal = await self._commit(task, done.result, checker)
-        except (asyncio.CancelledError, ProtectedChanged):
-            with suppress(JournalError):  # Another worker may be committing it by now.
-                self._log.confirm()
-                self._tick(task, False)
-            raise
         if refusal:
             self._tick(task, False)
             failure = ev.TaskFailed if task.status == "split" else ev.AttemptFailed
             return [failure(task=task.id, evidence=refusal) if event is done else event for event in events]
         return events
+
+    @contextmanager
+    def _unticked_if_stopped(self, task: Subtask) -> Iterator[None]:
+        """A box is ticked ahead of its commit, which may then never be made."""
+        try:
+            yield
+        except (Exception, asyncio.CancelledError):
+            with suppress(JournalError):
+                self._log.confirm()  # Another worker may be committing it by now.
+                self._tick(task, task.id in self._state.branch.by_task)
+            raise
 
     async def _commit(self, task: Subtask, result: str, checker: Checker) -> str:
         """Gives the evidence against the work, if it cannot be committed."""
