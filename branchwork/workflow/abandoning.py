@@ -1,7 +1,7 @@
 """Giving up steps in flight. One that has begun what cannot be left half done is waited for instead."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Coroutine
 from typing import Any
 from weakref import WeakSet
 
@@ -14,9 +14,26 @@ def must_finish() -> None:
         _FINISHING.add(step)
 
 
+async def finish(work: Coroutine[Any, Any, None]) -> None:
+    """Do it as a step that must finish."""
+    _FINISHING.add(step := asyncio.create_task(work))
+    await abandon([step])
+    step.result()
+
+
 async def abandon(steps: Collection[asyncio.Task[Any]]) -> None:
-    """Their errors are dropped: a step that is still due meets the same one again."""
-    for step in steps:
-        if step not in _FINISHING:
-            step.cancel()
-    await asyncio.shield(asyncio.gather(*steps, return_exceptions=True))
+    """None is left running, however often the caller is cancelled meanwhile.
+
+    Their errors are dropped: a step that is still due meets the same one again.
+    """
+    over, cancelled = asyncio.gather(*steps, return_exceptions=True), None
+    while not over.done():
+        for step in steps:
+            if step not in _FINISHING:
+                step.cancel()
+        try:
+            await asyncio.shield(over)
+        except asyncio.CancelledError as error:
+            cancelled = error
+    if cancelled:
+        raise cancelled

@@ -7,14 +7,14 @@ from contextlib import suppress
 from branchwork.data_structure.questions import InboxMessage, Pause
 from branchwork.data_structure.run import events as ev
 from branchwork.data_structure.run.state import RunState
-from branchwork.data_structure.subtask import ROOT
 from branchwork.errors import JournalError
-from branchwork.workflow.abandoning import abandon
+from branchwork.workflow.abandoning import abandon, finish
 from branchwork.workflow.budget import out_of_time
 from branchwork.workflow.run import Run
 from branchwork.workflow.schedule import Step, steps_to_start
 
 _POLL_SECONDS = 0.1
+_LATE = {"steer": "A steering message", "skip": "A request to skip"}
 
 
 async def drive(run: Run, stale: int = 0) -> None:
@@ -30,7 +30,7 @@ async def drive(run: Run, stale: int = 0) -> None:
                 await run.options.gate()
                 if run.state.ended:
                     break
-            letters = run.log.inbox(read)
+            letters = [] if any(step.action == "end" for step in flying.values()) else run.log.inbox(read)
             read = letters[-1][0] if letters else read
             if said := steering(run.state, letters):
                 run.log.record(*said)
@@ -38,9 +38,7 @@ async def drive(run: Run, stale: int = 0) -> None:
             requests = [letter for number, letter in letters if number > stale]
             if any(letter.kind == "cancel" for letter in requests):
                 await _abandon(flying)
-                cancelling = asyncio.create_task(run.cancel())
-                flying[cancelling] = Step("end", ROOT, alone=True)
-                return await asyncio.shield(cancelling)
+                return await finish(_leave(run, stale))
             if run.state.breach is not breach:
                 breach, pause = run.state.breach, None
                 await _abandon(flying)
@@ -49,7 +47,7 @@ async def drive(run: Run, stale: int = 0) -> None:
                 for step in steps_to_start(run.state, flying.values()):
                     flying[asyncio.create_task(run.perform(step))] = step
             elif not flying:
-                return run.log.record(*await run.stopping(), ev.RunPaused(reason=pause.reason, message=str(pause)))
+                return await finish(_leave(run, stale, ev.RunPaused(reason=pause.reason, message=str(pause))))
             else:
                 # Calls in flight are paid for or half done, so they finish; waits for a retry or a person do not.
                 run.person.stop_waiting()
@@ -60,16 +58,29 @@ async def drive(run: Run, stale: int = 0) -> None:
             for task in landed:
                 del flying[task]
     except asyncio.CancelledError:
-        await _abandon(flying)
+        with suppress(asyncio.CancelledError):
+            await _abandon(flying)
         with suppress(JournalError):
-            run.log.record(*await run.stopping())
+            await finish(_leave(run, stale))
         raise
     finally:
         await _abandon(flying)
         run.close()
-    if any(letter.kind == "steer" for _, letter in run.log.inbox(read)):
-        run.options.notify("A steering message came as the run was ending, so it was not used; a retry will read it.")
+    for late in sorted({_LATE[letter.kind] for _, letter in run.log.inbox(read) if letter.kind in _LATE}):
+        run.options.notify(f"{late} came as the run was ending, so it was not used; a retry will read it.")
     return None
+
+
+async def _leave(run: Run, stale: int, *paused: ev.RunPaused) -> None:
+    """Let go of a run with no step in flight. A cancel counts up to the last moment, as no later driver reads it."""
+
+    def is_cancelled() -> bool:
+        return any(letter.kind == "cancel" for _, letter in run.log.inbox(stale))
+
+    if run.state.status == "running" and not is_cancelled():
+        run.log.record(*await run.stopping(), *paused)
+    if not run.state.ended and is_cancelled():
+        await run.cancel()
 
 
 def reason_to_pause(state: RunState, letters: Iterable[InboxMessage]) -> Pause | None:
@@ -107,6 +118,6 @@ async def _abandon(
     flying: dict[asyncio.Task[Pause | None], Step], only: Sequence[asyncio.Task[Pause | None]] | None = None
 ) -> None:
     tasks = list(flying) if only is None else only
-    await abandon(tasks)
     for task in tasks:
         del flying[task]
+    await abandon(tasks)

@@ -50,6 +50,10 @@ async def notifying(command: str | None, state: RunState, warn: Warn) -> AsyncIt
     except Exception as error:
         await asyncio.to_thread(send, command, state, message(state, f"{type(error).__name__}: {error}"), warn)
         raise
+    except asyncio.CancelledError:
+        if state.ended:  # It came too late to stop the run.
+            await asyncio.to_thread(send, command, state, message(state), warn)
+        raise
     finally:
         watching.cancel()
     if is_news(state):

@@ -94,9 +94,8 @@ class Run:
         return await stopping(self.state, self.services.settings.home)
 
     async def cancel(self) -> None:
-        """No step may be in flight. The last of them may have ended the run."""
-        if not self.state.ended:
-            self.log.record(*await self._end(cancelled=True))
+        """No step may be in flight."""
+        self.log.record(*await self._end(cancelled=True))
 
     async def _end(self, cancelled: bool = False) -> Events:
         must_finish()

@@ -10,7 +10,7 @@ from branchwork.config.sources import default_home
 from branchwork.data_structure.questions import InboxMessage
 from branchwork.journal.records import Records
 from branchwork.testing import call
-from branchwork.workflow import ending
+from branchwork.workflow import checkpoints, ending
 from branchwork.workflow.runner import Retry
 from branchwork.workspace.branches.worktree import Worktree
 from branchwork.workspace.history.copies.merging_back import MergeBack
@@ -105,3 +105,46 @@ def test_background_commands_end_before_the_last_snapshot(repo, kind):
     counting = call("shell", command="i=0; while :; do touch f$((i+=1)); sleep .01; done", background=True, timeout=1)
     result = run(repo, plan("a"), model(a=lambda seen: stop(seen) if turn(seen) else counting), branch=None)
     assert set(result.files.created) == {path.name for path in repo.glob("f*")} != set()
+
+
+def test_a_cancel_during_the_snapshot_of_a_pause_still_ends_the_run(repo, cancel_in):
+    def pausing(_):
+        cancel_in(checkpoints, "account")
+        post("pause")
+        return shell("true")
+
+    result = run(repo, plan("a"), model(a=pausing))
+    assert (result.status, result.message) == ("failed", "The run was cancelled.")
+
+
+def interrupted_in(monkeypatch, owner, name, **keywords):
+    """Cancel a run's task three times while this function works."""
+
+    async def main():
+        def slow(*given, **more):
+            for _ in range(3):
+                loop.call_soon_threadsafe(running.cancel)
+                time.sleep(0.1)
+            return real(*given, **more)
+
+        real, loop = getattr(owner, name), asyncio.get_running_loop()
+        monkeypatch.setattr(owner, name, slow)
+        running = asyncio.create_task(branchwork.arun(model=model(), **keywords))
+        await asyncio.wait([running])
+        assert running.cancelled()
+
+    asyncio.run(main())
+    with Records(default_home()) as records:
+        return list(records.events(records.journal.runs()[0].id))
+
+
+def test_a_merge_and_the_last_snapshot_outlast_any_number_of_interruptions(repo, monkeypatch):
+    events = interrupted_in(monkeypatch, MergeBack, "write", plan=plan("a", "b", needs=[]), workspace=repo, parallel=2)
+    assert "merged" in {event.type for event in events}
+    assert events[-1].when == "stop" and len(events[-1].files.created) == 1
+
+
+def test_a_run_that_is_interrupted_as_it_ends_still_notifies(repo, monkeypatch, tmp_path):
+    notify = f"cat > {tmp_path}/told"
+    events = interrupted_in(monkeypatch, ending, "clear_away", plan=plan("a"), workspace=repo, notify=notify)
+    assert events[-1].status == "done" and "done" in (tmp_path / "told").read_text()

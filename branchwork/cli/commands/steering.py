@@ -60,4 +60,6 @@ def cancel(shared: Shared, run: RunId = None) -> None:
     with shared.records() as records:
         run = records.find(run, shared.workspace)
         ending.cancel(records, run)
-    output.note(f"Cancelled run {run}. Its files stay as they are; to take its changes back: branchwork undo {run}")
+        at_work = records.summary(run).status == "running"
+    said = f"Run {run} will be cancelled, unless it is ending already" if at_work else f"Cancelled run {run}"
+    output.note(f"{said}. Its files stay as they are; to take its changes back: branchwork undo {run}")
