@@ -22,26 +22,16 @@ from branchwork.workspace.history import databases, sight
 from branchwork.workspace.history.copies.stamps import Stamps
 from branchwork.workspace.history.diff import FileDiff, file_diffs, texts, unified
 from branchwork.workspace.history.git import Git, NoGit
-from branchwork.workspace.history.git_recovery import Rescue
 from branchwork.workspace.history.oversized import Oversized
 from branchwork.workspace.history.packs import Stock, compact
 from branchwork.workspace.history.repository import Surroundings
 from branchwork.workspace.history.restore import Restore
 from branchwork.workspace.history.rewind import Harm, Restored, Rewind
+from branchwork.workspace.history.rewind_planning import RewindPlanner
 from branchwork.workspace.history.scan import Scanner
-from branchwork.workspace.history.state import (
-    Changes,
-    Kept,
-    State,
-    above,
-    changes,
-    compare,
-    history_root,
-    names,
-    vanished,
-)
+from branchwork.workspace.history.state import Changes, Kept, State, above, changes, compare, names
 from branchwork.workspace.history.store import EMPTY, Memory, Store
-from branchwork.workspace.history.unwinding import net, take_back, version
+from branchwork.workspace.history.unwinding import net, version
 
 __all__ = ["Changes", "FileDiff", "Harm", "Restored", "Rewind", "Snapshot", "Snapshots"]
 
@@ -217,15 +207,8 @@ class Snapshots:
 
     def harm(self, spans: Spans) -> Harm:
         with self._using("compare snapshots") as store:
-            states = _load(store, spans)
-            old, new, _ = net(store, states)
-            found, rescue = changes(old, new), self._rescue(store, new, states)
-        gone = {path for span in states for path in vanished(*span)} - new.ignored
-        found = replace(found, deleted=names([*found.deleted, *(f"{path}/" for path in gone)]))
-        unkept = old.skipped.keys() & chain(*compare(old, new))
-        unkept = {path for path in unkept if not self.oversized.removed(path, old.skipped[path])}
-        lost = unkept | (gone - rescue.missing.folders.keys()) | {*rescue.lost}
-        return Harm(self.in_sight(found), names(lost), names(set(rescue.restored)))
+            harm = self._planner(store).harm(_load(store, spans), self.oversized)
+        return replace(harm, changes=self.in_sight(harm.changes))
 
     def save(self) -> str:
         """A snapshot that is on the disk for sure, to take before a restore."""
@@ -236,13 +219,8 @@ class Snapshots:
         """Save the present state, then go to a snapshot (in `only` these files) as far as that destroys nothing."""
         saved = self.save()
         with self._using("restore the snapshot") as store:
-            present, target = store.load(saved), store.load(id)
-            rescue = self._rescue(store, present, [])
-        if only is not None:
-            files = {path: kept for path, kept in present.files.items() if path not in only}
-            files |= {path: target.files[path] for path in only if path in target.files}
-            target = replace(target, files=files, folders=present.folders)
-        return self.rewind(Rewind(saved, present, target.without(self._shared), rescue))
+            plan = self._planner(store).restore(saved, id, only, self._shared)
+        return self.rewind(plan)
 
     def plan_revert(self, saved: str, id: str, later: Sequence[tuple[str, str]] = ()) -> Rewind:
         """How to make the workspace, which was just `saved`, as it was in another snapshot.
@@ -250,16 +228,7 @@ class Snapshots:
         `later` are files that it may have left out, each with a snapshot from just before a tool replaced it.
         """
         with self._using("restore the snapshot") as store:
-            target, present = store.load(id), store.load(saved)
-            target = replace(target, files={**target.files}, skipped={**target.skipped}, watched={*target.watched})
-            for path, snapshot in later:
-                if target.hidden_by(path) or path in target.skipped:
-                    target.watched.add(path)
-                    target.skipped.pop(path, None)
-                    if kept := store.load(snapshot).files.get(path):
-                        target.files[path] = kept
-            rescue = self._rescue(store, present, [(target, present)])
-            return Rewind(saved, present, target, rescue, gone=vanished(target, present))
+            return self._planner(store).revert(saved, id, later)
 
     def plan_undo(self, saved: str, spans: Spans, run: str = "") -> Rewind:
         """How to take what changed within these spans out of the workspace, which was just `saved`.
@@ -267,15 +236,12 @@ class Snapshots:
         Conflicts are noted for the `run`, so that its next undo can tell that a person has dealt with them.
         """
         with self._using("restore the snapshot") as store:
-            present, states = store.load(saved), _load(store, spans)
             refused = told[1] if (told := self._noted(_REFUSED)) and told[0] == run else {}
-            target, conflicts, by_hand = take_back(store, present, states, refused)
-            if conflicts:
-                self._note(_REFUSED, [run, {each.path: version(present, each.path) for each in conflicts} | refused])
-            gone = {path for span in states for path in vanished(*span)} - present.ignored
-            made = {path for old, new in states for path in vanished(new, old) if not history_root(path)}
-            rescue = self._rescue(store, present, states)
-            return Rewind(saved, present, target, rescue, tuple(conflicts), gone, made & present.ignored, by_hand)
+            plan = self._planner(store).undo(saved, _load(store, spans), refused)
+            if plan.conflicts:
+                versions = {each.path: version(plan.present, each.path) for each in plan.conflicts}
+                self._note(_REFUSED, [run, versions | refused])
+            return plan
 
     def rewind(self, plan: Rewind) -> Restored:
         """A file that was written since the plan was made is left alone, and so is a database that is in use."""
@@ -317,19 +283,8 @@ class Snapshots:
                     file.unlink(missing_ok=True)
                 stock.remove_the_rest()
 
-    def _rescue(self, store: Store, present: State, spans: list[tuple[State, State]]) -> Rescue:
-        rescue = Rescue(self._root, store, present.history or State())
-        for before, after in reversed(spans):
-            # The first release kept no history, and noted only that it was there.
-            if before.history or not before.ignored & (after.history or State()).folders.keys():
-                rescue.add(before.history or State(), after.history or State())
-            if (
-                before.outer_refs
-                and before.outer_refs != after.outer_refs
-                and (outer := self._surroundings.outer_store())
-            ):
-                rescue.add_outer(outer, before.outer_refs, after.outer_refs, present.outer_refs)
-        return rescue
+    def _planner(self, store: Store) -> RewindPlanner:
+        return RewindPlanner(self._root, store, self._surroundings)
 
     @contextmanager
     def _locked(self, in_use: bool = True) -> Iterator[None]:
