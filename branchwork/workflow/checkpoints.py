@@ -69,7 +69,7 @@ class Checkpoints:
         try:
             yield
         except (Exception, asyncio.CancelledError):
-            with suppress(Pause, JournalError):  # The run may be over, or in other hands.
+            with suppress(JournalError):  # The run may be in other hands.
                 await self._close(task, writing, before)
             raise
         else:
@@ -179,7 +179,7 @@ async def stopping(state: RunState, home: Path) -> list[ev.Event]:
             return [ev.Warned(text=f"{error}; {INCOMPLETE}")]
         return [*(ev.Warned(text=text) for text in warnings), stop.model_copy(update={"files": files})]
 
-    return await asyncio.to_thread(events) if keeps_snapshots(state) and not state.ended else []
+    return await asyncio.to_thread(events) if keeps_snapshots(state) else []
 
 
 async def starting(state: RunState, home: Path) -> list[ev.Event]:

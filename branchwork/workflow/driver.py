@@ -85,11 +85,11 @@ async def _leave(run: Run, stale: int, *paused: ev.RunPaused) -> None:
 
 def reason_to_pause(state: RunState, letters: Iterable[InboxMessage]) -> Pause | None:
     """With only the last word left to write, there is nothing to save by pausing, unless a worker cannot write it."""
-    done = state.tree.root.status == "done" or state.breach
+    ending = state.tree.root.status == "done" or state.breach
     for letter in letters:
-        if letter.kind == "pause" and (not done or letter.reason == "worker"):
+        if letter.kind == "pause" and (not ending or letter.reason == "worker"):
             return Pause(letter.reason, letter.text or "paused on request; `branchwork resume` goes on")
-    return None if done else out_of_time(state)
+    return None if ending else out_of_time(state)
 
 
 def steering(state: RunState, letters: Iterable[tuple[int, InboxMessage]]) -> list[ev.Event]:

@@ -66,7 +66,8 @@ def _cancel_if_free(records: Records, run: str) -> bool:
                 lease, state = records.journal.lease(run), records.state(run)
                 if not state.ended:
                     idle = [ev.Interrupted()] if state.status == "running" and not on_workers else []
-                    Log(state, records.journal, lease, None).record(*idle, *_last_events(state, records.home, True))
+                    last = _last_events(state, records.home, cancelled=True)
+                    Log(state, records.journal, lease, None).record(*idle, *last)
                 return True
     return False
 
