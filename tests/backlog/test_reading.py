@@ -117,7 +117,16 @@ def test_dropped_items_are_left_out_with_their_parts_and_no_others_are(read, tex
 
 @pytest.mark.parametrize(
     "line",
-    ["- [?] b", "- [>] b", "- T5 [ ] b", "- **T6**: [ ] b", "| 1 | [ ] | b |", "\x1b[1;31m- [ ] b", "## Task 2: b"],
+    [
+        "- [?] b",
+        "- [>] b",
+        "- T5 [ ] b",
+        "- **T6**: [ ] b",
+        "| 1 | [ ] | b |",
+        "\x1b[31m- [ ] b",
+        "\x1b[1;31m- [ ] b",
+        "## Task 2: b",
+    ],
 )
 def test_what_looks_like_an_item_is_never_left_out_in_silence(read, line):
     [notice] = read(f"- [ ] a\n\nWrite `[ ]` or a[ ] as you like.\n{line}\n").task_list.notices
