@@ -16,6 +16,10 @@ from tests.scripts import file, stage, steps, submit, subtask, task_name, write
 DONE = call("REFINE_SUBMIT")
 
 
+class Killed(BaseException):
+    """It stands for a kill, since no `except Exception` catches it."""
+
+
 @dataclass
 class Played:
     result: Result

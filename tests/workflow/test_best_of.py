@@ -7,13 +7,10 @@ import pytest
 from branchwork.data_structure.run import events as ev
 from branchwork.testing import ScriptedModel, call
 from tests.scripts import file, script, split, stage, steps, submit, subtask, turn
+from tests.workflow.playing import Killed
 from tests.workflow.scenarios import events_of, plan, resume, start
 
 ONE = plan(subtask("solve", file("out.txt", "good")))
-
-
-class Killed(BaseException):
-    pass
 
 
 def writing(texts, **stages):

@@ -17,8 +17,9 @@ from branchwork.workspace.history.copies import cloning
 from branchwork.workspace.history.restore import Restore
 from branchwork.workspace.sandbox.runner import Sandbox
 from tests.scripts import by_task, file, script, steps, submit, subtask, task_name, turn, verdicts, write
+from tests.workflow.playing import Killed
 from tests.workflow.scenarios import plan, resume, start
-from tests.workflow.test_merging_back import GIT, Killed, doing, of_type, shell, side_by_side
+from tests.workflow.test_merging_back import GIT, doing, of_type, shell, side_by_side
 
 TAG = "Signature: 8a477f597d28d172789f06886806bc55"
 

@@ -17,14 +17,11 @@ from branchwork.workflow.ending import cancel
 from branchwork.workspace.history.copies import cloning
 from branchwork.workspace.history.restore import Restore
 from tests.scripts import by_task, file, script, steps, submit, subtask, task_name, turn, write
+from tests.workflow.playing import Killed
 from tests.workflow.scenarios import LISTEN, events_of, plan, resume, start, statuses
 
 NAMES = ["one", "two", "three", "four"]
 GIT = "git -c user.name=t -c user.email=t@example.org"
-
-
-class Killed(BaseException):
-    pass
 
 
 def side_by_side(*names, milestones=lambda name: ()):

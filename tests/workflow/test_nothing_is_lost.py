@@ -13,13 +13,10 @@ from branchwork.journal.records import Records
 from branchwork.testing import ScriptedModel, call
 from branchwork.workflow.runner import Retry
 from tests.scripts import script, steps, submit, subtask
+from tests.workflow.playing import Killed
 from tests.workflow.scenarios import events_of, plan, resume, start
 
 NAMES = ("a", "b", "app.db", "data/c", "data/deep/d")
-
-
-class Killed(BaseException):
-    pass
 
 
 class Game:

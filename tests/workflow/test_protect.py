@@ -3,13 +3,9 @@ import pytest
 from branchwork.errors import UsageError
 from branchwork.testing import call
 from tests.scripts import by_task, script, steps, submit, subtask, turn, write
-from tests.workflow.playing import making, plan_file, play, worker
+from tests.workflow.playing import Killed, making, plan_file, play, worker
 
 UNGUARDED = {"protect": ["check.sh"], "sandbox": "none"}  # Bubblewrap would refuse the change.
-
-
-class Killed(BaseException):
-    pass
 
 
 @pytest.fixture(autouse=True)
